@@ -1,0 +1,87 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    errorlint:
+      # A lost SFTP connection satisfies errors.Is(err, io.EOF), so the end of a file is compared with ==.
+      comparison: false
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point down the table in docs/architecture.md. Each rule lists what a layer may import of this module.
+    depguard:
+      rules:
+        leaves:
+          list-mode: lax
+          files: ["**/internal/{charset,codec,expr,health,schedule,wire}/**", "!$test"]
+          deny: &upwards
+            - pkg: github.com/sftpipe/sftpipe
+              desc: imports point down the table in docs/architecture.md
+        servers:
+          list-mode: lax
+          files: ["**/internal/{broker,remote}/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/internal/wire
+          deny: *upwards
+        splitter:
+          list-mode: lax
+          files: ["**/splitter/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/splitter/internal
+            - github.com/sftpipe/sftpipe/internal/charset
+            - github.com/sftpipe/sftpipe/internal/codec
+          deny: *upwards
+        checkpoint:
+          list-mode: lax
+          files: ["**/checkpoint/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/splitter
+            - github.com/sftpipe/sftpipe/internal/broker
+            - github.com/sftpipe/sftpipe/internal/wire
+          deny: *upwards
+        config:
+          list-mode: lax
+          files: ["**/config/**", "!$test"]
+          deny:
+            - pkg: github.com/sftpipe/sftpipe/source
+            - pkg: github.com/sftpipe/sftpipe/sink
+        workflows:
+          list-mode: lax
+          files: ["**/{config,sink,source}/**", "!$test"]
+          deny:
+            - pkg: github.com/sftpipe/sftpipe/internal/app
+            - pkg: github.com/sftpipe/sftpipe/internal/demo
+            - pkg: github.com/sftpipe/sftpipe/internal/solace
+            - pkg: github.com/sftpipe/sftpipe/internal/web
+        sink:
+          list-mode: lax
+          files: ["**/sink/**", "!$test"]
+          deny:
+            - pkg: github.com/sftpipe/sftpipe/source
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
