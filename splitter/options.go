@@ -1,0 +1,70 @@
+package splitter
+
+// The values of Options.FileType.
+const (
+	Delimited = "delimited"
+	JSON      = "json"
+	XML       = "xml"
+	Binary    = "binary"
+)
+
+// What the zero values of the sizes in Options stand for.
+const (
+	DefaultMaxEventSize    = 32 << 20
+	DefaultMaxDocumentSize = 64 << 20
+	DefaultChunkSize       = 256 << 10
+)
+
+// Options say how files are split. The zero value of each is its default.
+type Options struct {
+	// FileType is Delimited, JSON, XML or Binary. By default a file's extension decides, then a lone JSONPath or XPath.
+	FileType string
+	// Charset is an IANA name, UTF-8 by default. A byte order mark or an XML declaration wins.
+	Charset string
+	// Compression is "gzip", "zstd", "zip" or "none". By default the extension decides, except for Binary.
+	Compression string
+	// PGPKey holds the secret keys, armoured or not, that decrypt files named .pgp, .gpg or .asc.
+	PGPKey []byte
+	// PGPPassphrase unlocks PGPKey, or decrypts a file that was encrypted with a passphrase alone.
+	PGPPassphrase string
+	// PGPSigner holds public keys. If it is set, every file must be signed by one of them.
+	PGPSigner []byte
+	// MaxEventSize is the size of the largest payload, 32 MiB by default. A larger record is rejected.
+	MaxEventSize int
+	// MaxDocumentSize bounds a file whose path cannot be streamed, 64 MiB by default.
+	MaxDocumentSize int64
+	// ChunkSize is the size of the records of a Binary file, 256 KiB by default and never above MaxEventSize.
+	ChunkSize int
+	// Validate parses the whole file first, so that a fault or a reject fails it before its first record.
+	Validate bool
+	// StopOnException makes a bad record fail the file, where by default it is returned as a reject.
+	StopOnException bool
+
+	// EventDelimiter ends a record: by default LF, CRLF or CR. Here and in ParamDelimiter, \n, \r and \t may be
+	// given as two characters.
+	EventDelimiter string
+	// PayloadFormat is "json" (the default), an object of strings, or "text", the record untouched.
+	PayloadFormat string
+	// IgnoreHeaderLine makes the first row the header. It is no event, and gives the names unless ParamNames does.
+	IgnoreHeaderLine bool
+	// ParamNames names the columns. A single element is split at the separator.
+	ParamNames []string
+	// ParamDelimiter separates values: by default a comma, or the semicolon, tab or bar that the header plainly uses.
+	ParamDelimiter string
+	// Quote is the character that encloses values, a double quote by default, or "none".
+	Quote string
+	// SkipLines is the number of lines before the table.
+	SkipLines int
+	// SkipTrailingLines is the number of lines after the table. Blank lines at the very end do not count.
+	SkipTrailingLines int
+
+	// JSONPath selects the records of a JSON file (RFC 9535), "$" by default.
+	JSONPath string
+	// XPath selects the records of an XML file (XPath 1.0), "/" by default.
+	XPath string
+	// Namespaces binds the prefixes of XPath and Context to namespace names.
+	Namespaces map[string]string
+	// Context names paths whose last value before each record Reader.Context gives.
+	// One that begins with $ applies to JSON files, any other to XML files.
+	Context map[string]string
+}
