@@ -1,0 +1,108 @@
+// Package config reads and checks the configuration: a YAML file, the environment, or both.
+//
+// A Config that Load returns is complete and valid: defaults are applied, expressions are parsed, and options that
+// contradict each other have been refused. Callers only read it. Each option is declared once, as a field: its tags give
+// its name, default and range, and its comment its meaning. The option reference and the JSON Schema are generated
+// from these. No error, warning or printed value holds a secret.
+package config
+
+//go:generate go test -run TestReference -update
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Config is a whole configuration.
+type Config struct {
+	// The broker.
+	NATS NATS `key:"nats"`
+	// Where progress is stored.
+	Checkpoint Checkpoint `key:"checkpoint"`
+	// The status page and its endpoints.
+	HTTP HTTP `key:"http"`
+	// The log, which goes to standard error.
+	Log Log `key:"log"`
+	// Workflows from SFTP to the broker, by name. A name is made of a-z, 0-9 and `-`.
+	Sources map[string]*Source `key:"sources"`
+	// Workflows from the broker to SFTP, by name. A name is made of a-z, 0-9 and `-`.
+	Sinks map[string]*Sink `key:"sinks"`
+
+	// File is the file that was read, or empty.
+	File string
+	// Warnings are for the caller to log.
+	Warnings []string
+}
+
+// NATS says which broker to use, and what may be created on it.
+type NATS struct {
+	// The servers, comma-separated. NATS 2.10 or later with JetStream; 2.14 or later is fastest.
+	URL Secret `key:"url"`
+	// The user to log in as.
+	User string `key:"user"`
+	// That user's password.
+	Password Secret `key:"password"`
+	// A token to log in with.
+	Token Secret `key:"token"`
+	// A credentials file, which holds a JWT and its seed.
+	CredsFile string `key:"credsFile"`
+	// A file that holds an NKey seed.
+	NKeyFile string `key:"nkeyFile"`
+	// A PEM file of the authorities to trust.
+	TLSCA string `key:"tlsCa"`
+	// A PEM file with the client's certificate.
+	TLSCert string `key:"tlsCert"`
+	// A PEM file with that certificate's key.
+	TLSKey string `key:"tlsKey"`
+	// The JetStream domain.
+	Domain string `key:"domain"`
+	// Runs a broker inside the process, which takes messages of 32MiB. A source with `delete` needs this said explicitly.
+	Embedded bool `key:"embedded" shown:"true if there is no url"`
+	// Where the embedded broker keeps its data.
+	DataDir string `key:"dataDir" default:"./sftpipe-data"`
+	// The embedded broker's address. Beyond loopback it needs `token`, or `user` and `password`.
+	Listen string `key:"listen" default:"127.0.0.1:4222"`
+	// Creates missing streams and the bucket. Existing ones are never altered.
+	AutoProvision bool `key:"autoProvision" default:"true"`
+	// The number of replicas of what is created.
+	Replicas int `key:"replicas" default:"1" min:"1" max:"5"`
+	// How long a stream that is created keeps its events.
+	MaxAge time.Duration `key:"maxAge" shown:"for ever"`
+
+	// EmbeddedExplicit is true if the configuration itself says "embedded: true".
+	EmbeddedExplicit bool
+}
+
+// Checkpoint says where progress and leases are stored.
+type Checkpoint struct {
+	// The key-value bucket.
+	Bucket string `key:"bucket" default:"sftpipe"`
+	// A dead instance's work is taken over after this long.
+	LeaseTimeout time.Duration `key:"leaseTimeout" default:"10s" min:"100ms"`
+}
+
+// HTTP says where the status page is served.
+type HTTP struct {
+	// The address of the status page, `/api/status`, `/metrics`, `/healthz` and `/readyz`, or `off`.
+	Listen string `key:"listen" default:"127.0.0.1:9474"`
+}
+
+// Off reports whether there is to be no HTTP server.
+func (h HTTP) Off() bool { return h.Listen == "off" }
+
+// Log says what is logged, and how.
+type Log struct {
+	// The least important level that is logged.
+	Level slog.Level `key:"level" default:"info"`
+	// Lines for people, or one JSON object a line.
+	Format LogFormat `key:"format" default:"text" oneof:"text json"`
+}
+
+// LogFormat is the form of the log's lines.
+type LogFormat string
+
+// The values of log.format.
+const (
+	LogText LogFormat = "text"
+	LogJSON LogFormat = "json"
+)

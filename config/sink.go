@@ -1,0 +1,98 @@
+package config
+
+import (
+	"io/fs"
+	"time"
+
+	"github.com/sftpipe/sftpipe/internal/expr"
+	"github.com/sftpipe/sftpipe/internal/schedule"
+)
+
+// Sink is a workflow that writes events to files on an SFTP server. The defaults that depend on other options are
+// filled in, so FileName, FileType, Compression, ParamDelimiter, FileExist and Timezone are never unset.
+type Sink struct {
+	Name string
+	Connection
+	// The events to read. Wildcards work.
+	Subject string `key:"subject" shown:"required"`
+	// The stream to read.
+	Stream string `key:"stream" shown:"the one that holds the subject"`
+	// Where a new sink starts: at the first stored event, or with those that come later.
+	Deliver Deliver `key:"deliver" default:"all" oneof:"all new"`
+	// The name of the files: an expression that cannot leave the directory. With `${subject}`, `${header.X}` or
+	// `${json.X}`, events are sorted into several files.
+	FileName expr.Template `key:"fileName" shown:"${workflow}.txt; ${file:name} for binary"`
+	// Puts `-000001` before the first dot of a name that has no `${index}`.
+	Numbered bool `key:"numbered" shown:"true; false for binary"`
+	// Closes a file at this many events.
+	RotateEvents int64 `key:"rotateEvents" shown:"no limit"`
+	// Closes a file before it passes this size, which only a single event may; 0 is no limit.
+	RotateSize Size `key:"rotateSize" default:"128MiB"`
+	// Closes a file this long after its first event; 0 is no limit.
+	RotateInterval time.Duration `key:"rotateInterval" default:"1m"` // 0 with RotateSchedule
+	// A cron expression to use instead of the interval. Events are cut by their stored time, and `${date:window:…}`
+	// names the window.
+	RotateSchedule schedule.Schedule `key:"rotateSchedule"` // already in Timezone
+	// The time zone of the schedule and of dates in names, such as `Europe/Zurich`.
+	Timezone *time.Location `key:"timezone" shown:"the process's"`
+	// Writes a file with no events for a quiet window of `rotateSchedule`.
+	WriteEmpty bool `key:"writeEmpty" default:"false"`
+	// The format. By default the extension under any compression or PGP suffix decides: `delimited` for .csv and .tsv,
+	// `json` for .json (an array) and for .ndjson and .jsonl (compact lines), `xml` for .xml, else `text`, which is each
+	// payload as it is. `binary` puts together the files of a binary source.
+	FileType FileType `key:"fileType" oneof:"delimited json xml text binary" shown:"by extension"`
+	// The element that encloses the events of an XML file.
+	RootElement string `key:"rootElement" default:"events"`
+	// What ends each line: any text, in which `\n`, `\r` and `\t` may be typed as two characters.
+	EventDelimiter string `key:"eventDelimiter" default:"\\n" exact:"true"` // with those escapes resolved
+	// With `json`, objects become the rows of a delimited file. With `text`, each payload is a row already.
+	PayloadFormat PayloadFormat `key:"payloadFormat" default:"json" oneof:"json text"`
+	// The columns: a list, or one text joined by the separator. Without it, an event with a new key starts a new file.
+	ParamNames []string `key:"paramNames" shown:"the keys of the file's first event" exact:"true"` // already split
+	// What separates values: any text.
+	ParamDelimiter string `key:"paramDelimiter" shown:"a comma; a tab for .tsv" exact:"true"` // with escapes resolved
+	// Starts a delimited file with the names of its columns.
+	WriteHeaderLine bool `key:"writeHeaderLine" default:"true"`
+	// Puts `'` before a cell that a spreadsheet would run. Numbers and phone numbers are untouched.
+	EscapeFormulas bool `key:"escapeFormulas" default:"true"`
+	// The character set.
+	Charset string `key:"charset" shown:"UTF-8"`
+	// How files are compressed. Names that end in .gz or .zst are by default.
+	Compression Compression `key:"compression" oneof:"gzip zstd none" shown:"by extension"`
+	// A file with the public keys to encrypt for.
+	PGPRecipientFile string `key:"pgpRecipientFile"`
+	// A file with the secret key to sign with.
+	PGPKeyFile string `key:"pgpKeyFile"`
+	// The passphrase of that key.
+	PGPPassphrase Secret `key:"pgpPassphrase"`
+	// The name of a file while it is written: an expression in which `${file:name}` is the final name. It may name
+	// another folder. `none` writes under the final name, for servers that refuse renames.
+	TempFileName expr.Template `key:"tempFileName" shown:"a dot file beside it"` // unset with NoTempFile
+	// An empty marker to write after each file, such as `${file:name}.done`.
+	DoneFileName expr.Template `key:"doneFileName"`
+	// The mode of the files, in octal, such as `640`.
+	Chmod fs.FileMode `key:"chmod" shown:"the server's"` // 0 if unset
+	// What to do when the name is taken. `Fail` waits, unhealthy, until it is free.
+	FileExist FileExist `key:"fileExist" oneof:"Fail Override" shown:"Fail; Override for binary"`
+
+	// JSONLines is true for a JSON file of lines, and false for one that is an array.
+	JSONLines bool
+	// NoTempFile is true for "tempFileName: none".
+	NoTempFile bool
+}
+
+type (
+	// Deliver says where a new sink starts.
+	Deliver string
+	// FileExist says what a sink does about a name that is taken.
+	FileExist string
+)
+
+// The values of the options of the same names.
+const (
+	DeliverAll Deliver = "all"
+	DeliverNew Deliver = "new"
+
+	FileExistFail     FileExist = "Fail"
+	FileExistOverride FileExist = "Override"
+)
