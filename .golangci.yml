@@ -57,6 +57,7 @@ linters:
           allow:
             - github.com/sftpipe/sftpipe/splitter
             - github.com/sftpipe/sftpipe/internal/broker
+            - github.com/sftpipe/sftpipe/internal/health
             - github.com/sftpipe/sftpipe/internal/wire
           deny: *upwards
         config:

@@ -1,0 +1,163 @@
+// Package checkpoint keeps each workflow's progress and lease in a JetStream key-value bucket.
+//
+// Every record carries a format version, is read from the bucket's leader, and is written or removed only if it is still
+// the revision that the writer read. A write that returns an error may have landed, so the writer must read again.
+// docs/architecture.md lists the keys and formats.
+package checkpoint
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+// Format is the version of the records that this code writes. It reads that and every earlier one.
+const Format = 1
+
+var (
+	// ErrConflict means that someone else has written or removed a record since it was read.
+	ErrConflict = errors.New("the checkpoint was changed by another instance or a command")
+	// ErrNoBucket means that no workflow has run yet.
+	ErrNoBucket = jetstream.ErrBucketNotFound
+)
+
+// Store is the bucket. It is safe for concurrent use.
+type Store struct {
+	broker   *broker.Broker
+	kv       jetstream.KeyValue
+	stream   *broker.Stream
+	instance string // names this process in the leases that it takes
+
+	mu   sync.Mutex // guards seen
+	seen map[string]sighting
+}
+
+// Open returns the store in a bucket, which it creates if need be.
+func Open(ctx context.Context, b *broker.Broker, bucket string) (*Store, error) {
+	return open(ctx, b, bucket, true)
+}
+
+// Find is Open for those who must change nothing. It fails with ErrNoBucket where there is none.
+func Find(ctx context.Context, b *broker.Broker, bucket string) (*Store, error) {
+	return open(ctx, b, bucket, false)
+}
+
+func open(ctx context.Context, b *broker.Broker, bucket string, create bool) (*Store, error) {
+	kv, err := b.Bucket(ctx, bucket, create)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := b.Stream(ctx, "KV_"+bucket)
+	if err != nil {
+		return nil, err
+	}
+	if config := stream.Info.Config; config.MaxAge > 0 {
+		return nil, &broker.MisfitError{Reason: fmt.Sprintf(
+			"the bucket %s forgets its keys after %s, so files would be delivered again: remove its TTL, or set checkpoint.bucket to a new name",
+			bucket, config.MaxAge)}
+	}
+	return &Store{broker: b, kv: kv, stream: stream, instance: wire.NewID(), seen: map[string]sighting{}}, nil
+}
+
+func (s *Store) subject(key string) string { return "$KV." + s.kv.Bucket() + "." + key }
+
+// digest makes any bytes one token of a key.
+func digest(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return base64.RawURLEncoding.EncodeToString(sum[:18])
+}
+
+// envelope is what is stored under every key.
+type envelope[T any] struct {
+	Format int `json:"format"`
+	Record T   `json:"record"`
+}
+
+func decode[T any](key string, data []byte) (T, error) {
+	var e envelope[T]
+	err := json.Unmarshal(data, &e)
+	switch {
+	case e.Format > Format:
+		err = fmt.Errorf("the checkpoint %s has format %d, and this sftpipe reads up to %d: upgrade it", key, e.Format, Format)
+	case err != nil || e.Format < 1:
+		err = fmt.Errorf("the checkpoint %s is not one of sftpipe's: %.60q", key, data)
+	}
+	return e.Record, err
+}
+
+// read returns a record and its revision, which is 0 where there is none.
+func read[T any](ctx context.Context, s *Store, key string) (record T, revision uint64, err error) {
+	m, err := s.stream.Last(ctx, s.subject(key))
+	if err != nil || m == nil || isMarker(m) {
+		return record, 0, err
+	}
+	record, err = decode[T](key, m.Data)
+	return record, m.Sequence, err
+}
+
+// isMarker recognises what "nats kv del" leaves in a key's place.
+func isMarker(m *broker.Stored) bool { return len(m.Data) == 0 }
+
+// write replaces a revision, or creates the record if that is 0, and returns the new revision.
+func write[T any](ctx context.Context, s *Store, key string, record T, revision uint64) (uint64, error) {
+	data, err := json.Marshal(envelope[T]{Format, record})
+	if err != nil {
+		return 0, err
+	}
+	next, err := s.kv.Update(ctx, key, data, revision)
+	if broker.IsMismatch(err) && revision == 0 {
+		if m, _ := s.stream.Last(ctx, s.subject(key)); m != nil && isMarker(m) {
+			next, err = s.kv.Update(ctx, key, data, m.Sequence)
+		}
+	}
+	if broker.IsMismatch(err) {
+		err = ErrConflict
+	}
+	if err != nil {
+		return revision, fmt.Errorf("store the checkpoint %s: %w", key, err)
+	}
+	return next, nil
+}
+
+// remove purges a revision. A key-value delete would leave a marker for every file that ever came and went.
+func (s *Store) remove(ctx context.Context, key string, revision uint64) error {
+	if revision == 0 {
+		return nil
+	}
+	purged, err := s.stream.Purge(ctx, s.subject(key), revision)
+	if err == nil && purged == 0 {
+		err = ErrConflict
+	}
+	if err != nil {
+		return fmt.Errorf("remove the checkpoint %s: %w", key, err)
+	}
+	return nil
+}
+
+// Cell is one record under a fixed key, with the revision last read or written. It is not safe for concurrent use.
+type Cell[T any] struct {
+	store    *Store
+	key      string
+	revision uint64
+}
+
+// Load returns the record, or the zero value and false where there is none.
+func (c *Cell[T]) Load(ctx context.Context) (record T, found bool, err error) {
+	record, c.revision, err = read[T](ctx, c.store, c.key)
+	return record, c.revision != 0, err
+}
+
+// Save stores the record. It fails with ErrConflict if another has since this Cell's last Load or Save.
+func (c *Cell[T]) Save(ctx context.Context, record T) (err error) {
+	c.revision, err = write(ctx, c.store, c.key, record, c.revision)
+	return err
+}

@@ -1,0 +1,203 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The operations of JetStream's fast ingest (NATS ADR-50), as they end a reply subject:
+// <inbox>.<batch id>.<most messages between acknowledgements>.<gap mode>.<place in the batch>.<operation>.$FI
+const (
+	opStart  = ".0.$FI"
+	opAppend = ".1.$FI"
+	opCommit = ".3.$FI" // ends the batch and stores no message of its own
+	opPing   = ".4.$FI"
+)
+
+const (
+	// window is the most messages that may be unacknowledged. The server acknowledges at least every 500.
+	window = 4000
+	// batchBytes ends a batch early. Acknowledgements count messages, and large ones must not flood the server's queue.
+	batchBytes = 16 << 20
+)
+
+// fastIngest publishes in batches with the gap mode "fail": the server ends a batch at the first message that it
+// refuses or misses, and stores none after it.
+type fastIngest struct {
+	*tail
+
+	sent, acknowledged uint64 // places in the open batch; sent is 0 where there is none
+	bytes              int
+	lastSubject        string
+	reply              []byte
+	replyPrefix        int
+	out                nats.Msg
+}
+
+func batchPrefix(in *inbox, id string) string { return in.prefix + id + ".500.fail." }
+
+func (f *fastIngest) send(subject string, header nats.Header, data []byte, place uint64, op string) error {
+	if f.reply == nil {
+		f.reply = []byte(batchPrefix(f.inbox, f.tenure.ID()))
+		f.replyPrefix = len(f.reply)
+	}
+	f.reply = append(strconv.AppendUint(f.reply[:f.replyPrefix], place, 10), op...)
+	f.out = nats.Msg{Subject: subject, Reply: string(f.reply), Header: header, Data: data}
+	return f.stream.broker.conn.PublishMsg(&f.out)
+}
+
+func (f *fastIngest) publish(ctx context.Context, m *nats.Msg) error {
+	if f.bytes >= batchBytes {
+		if err := f.commit(ctx); err != nil {
+			return err
+		}
+	}
+	f.lastSubject = m.Subject
+	f.bytes += len(m.Data)
+	if f.sent == 0 {
+		return f.open(ctx, m)
+	}
+	for f.sent-f.acknowledged >= window {
+		a, err := f.next(ctx)
+		if err != nil {
+			return err
+		}
+		if a.Type == "" {
+			return errors.New("the broker ended the batch")
+		}
+		f.acknowledged = min(a.Sequence, f.sent)
+	}
+	// An id costs the broker much, and is needed only where a recovery might not find the message.
+	if f.stream.removesMessages() && m.Header.Get(jetstream.MsgIDHeader) == "" {
+		m.Header.Set(jetstream.MsgIDHeader, messageID(m.Header))
+		defer m.Header.Del(jetstream.MsgIDHeader)
+	}
+	f.sent++
+	return f.send(m.Subject, m.Header, m.Data, f.sent, opAppend)
+}
+
+// open starts a batch, and checks the lease once the server knows of it. So a successor either finds the batch to
+// close it, or no more than this guarded message is on its way.
+func (f *fastIngest) open(ctx context.Context, m *nats.Msg) error {
+	if err := f.stream.Keeps(ctx, f.subject); err != nil {
+		return err
+	}
+	header := maps.Clone(m.Header)
+	header.Set(jetstream.MsgIDHeader, messageID(m.Header))
+	for {
+		if err := f.guard(header); err != nil {
+			return err
+		}
+		err := f.start(ctx, m.Subject, header, m.Data)
+		if err == nil {
+			f.sent, f.acknowledged, f.misses = 1, 0, 0
+			return f.tenure.Check()
+		}
+		if !IsMismatch(err) {
+			return err
+		}
+		if err := f.missed(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// start sends a batch's first message and returns the verdict on it. The server greets a batch before it looks at that
+// message and says nothing of a good one, so a ping follows: by its answer any refusal has come.
+func (f *fastIngest) start(ctx context.Context, subject string, header nats.Header, data []byte) error {
+	if err := errors.Join(f.send(subject, header, data, 1, opStart), f.send(subject, nil, nil, 1, opPing)); err != nil {
+		return err
+	}
+	var refusal error
+	for {
+		a, err := f.inbox.next(ctx)
+		if err != nil {
+			return err
+		}
+		if refusal == nil {
+			refusal = a.trouble()
+		}
+		if strings.HasSuffix(a.to, opPing) {
+			return refusal
+		}
+	}
+}
+
+func (f *fastIngest) commit(ctx context.Context) error {
+	if f.sent == 0 {
+		return nil
+	}
+	if err := f.send(f.lastSubject, nil, nil, f.sent+1, opCommit); err != nil {
+		return err
+	}
+	for {
+		a, err := f.next(ctx)
+		if err != nil {
+			return err
+		}
+		if a.Type != "" {
+			continue
+		}
+		if a.Count != f.sent {
+			return fmt.Errorf("the broker stored %d of a batch of %d", a.Count, f.sent)
+		}
+		f.known = max(f.known, a.Sequence) // the sequence is 0 if all were duplicates
+		f.sent, f.bytes = 0, 0
+		return nil
+	}
+}
+
+// next returns the next answer that tells of no trouble.
+func (f *fastIngest) next(ctx context.Context) (answer, error) {
+	a, err := f.inbox.next(ctx)
+	if err != nil {
+		return a, err
+	}
+	return a, a.trouble()
+}
+
+func (a answer) trouble() error {
+	switch {
+	case a.Error != nil:
+		return a.Error
+	case a.Type == "gap":
+		return errors.New("the broker missed a message")
+	}
+	return nil
+}
+
+// Fence closes the batch of the publisher that worked under a lease, and waits until all that the batch will ever store
+// is stored. Whatever that publisher has still on its way is then refused. The subject may hold wildcards.
+func (s *Stream) Fence(ctx context.Context, subject, leaseID string) error {
+	if !s.Info.Config.AllowBatchPublish {
+		return nil // each message of a chain is guarded by the one before
+	}
+	in, err := s.broker.newInbox()
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	// A ping for a place that the batch has not reached is a gap, and a gap ends the batch.
+	const farPlace, unknownBatch = "4611686018427387904", 10208
+	literal := strings.NewReplacer("*", "_", ">", "_").Replace(subject)
+	err = s.broker.conn.PublishRequest(literal, batchPrefix(in, leaseID)+farPlace+opPing, nil)
+	for err == nil {
+		var a answer
+		a, err = in.next(ctx)
+		switch {
+		case err != nil || a.Type != "":
+		case a.Error == nil || a.Error.ErrorCode == unknownBatch:
+			return nil
+		default:
+			err = a.Error
+		}
+	}
+	return fmt.Errorf("close the last leader's batch on the stream %s: %w", s.Name(), err)
+}

@@ -1,0 +1,181 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Stream is one stream as it was when it was looked up. It is safe for concurrent use.
+type Stream struct {
+	Info *jetstream.StreamInfo
+
+	broker *Broker
+}
+
+// Stream looks a stream up by its name.
+func (b *Broker) Stream(ctx context.Context, name string) (*Stream, error) {
+	s, err := b.js.Stream(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("the stream %s: %w", name, err)
+	}
+	return &Stream{Info: s.CachedInfo(), broker: b}, nil
+}
+
+// Name returns the stream's name.
+func (s *Stream) Name() string { return s.Info.Config.Name }
+
+// Refresh looks the stream up again.
+func (s *Stream) Refresh(ctx context.Context) (*Stream, error) { return s.broker.Stream(ctx, s.Name()) }
+
+// MaxMessage is the most bytes of headers and payload together that the stream takes.
+func (s *Stream) MaxMessage() int {
+	limit := int(s.broker.conn.MaxPayload())
+	if own := int(s.Info.Config.MaxMsgSize); own > 0 {
+		limit = min(limit, own)
+	}
+	return limit
+}
+
+// removesMessages reports whether a message may leave the stream as soon as it is read.
+func (s *Stream) removesMessages() bool { return s.Info.Config.Retention != jetstream.LimitsPolicy }
+
+// Keeps returns an error if the stream would acknowledge a message on subject and discard it.
+func (s *Stream) Keeps(ctx context.Context, subject string) error {
+	if s.Info.Config.Retention != jetstream.InterestPolicy {
+		return nil
+	}
+	stream, err := s.broker.js.Stream(ctx, s.Name())
+	if err != nil {
+		return fmt.Errorf("the stream %s: %w", s.Name(), err)
+	}
+	consumers, wanted := stream.ListConsumers(ctx), false
+	for c := range consumers.Info() {
+		filters := c.Config.FilterSubjects
+		if c.Config.FilterSubject != "" {
+			filters = []string{c.Config.FilterSubject}
+		}
+		// With placeholders in the subject, consumers that each take a part are as much as can be asked.
+		wanted = wanted || len(filters) == 0 || slices.ContainsFunc(filters, func(f string) bool { return overlaps(f, subject) })
+	}
+	if err := consumers.Err(); err != nil {
+		return fmt.Errorf("list the consumers of %s: %w", s.Name(), err)
+	}
+	if !wanted {
+		return fmt.Errorf("the interest stream %s has no consumer for %s, and would discard the events", s.Name(), subject)
+	}
+	return nil
+}
+
+// Stored is a message in a stream.
+type Stored struct {
+	Sequence uint64
+	Subject  string
+	Time     time.Time
+	Header   nats.Header
+	Data     []byte
+}
+
+type getRequest struct {
+	Sequence uint64 `json:"seq,omitempty"`
+	LastFor  string `json:"last_by_subj,omitempty"`
+	NextFor  string `json:"next_by_subj,omitempty"`
+}
+
+// Last returns the last message on a subject, or nil.
+func (s *Stream) Last(ctx context.Context, subject string) (*Stored, error) {
+	return s.get(ctx, getRequest{LastFor: subject})
+}
+
+// Next returns the first message on a subject after a sequence, or nil.
+func (s *Stream) Next(ctx context.Context, subject string, after uint64) (*Stored, error) {
+	return s.get(ctx, getRequest{Sequence: after + 1, NextFor: subject})
+}
+
+// get asks the leader. The client library prefers direct gets, which a replica that lags may answer.
+func (s *Stream) get(ctx context.Context, request getRequest) (*Stored, error) {
+	var answer struct {
+		Message struct {
+			Subject  string    `json:"subject"`
+			Sequence uint64    `json:"seq"`
+			Header   []byte    `json:"hdrs"`
+			Data     []byte    `json:"data"`
+			Time     time.Time `json:"time"`
+		} `json:"message"`
+	}
+	err := call(ctx, s, "MSG.GET", request, &answer)
+	if hasCode(err, jetstream.JSErrCodeMessageNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	m := answer.Message
+	stored := &Stored{Sequence: m.Sequence, Subject: m.Subject, Time: m.Time, Data: m.Data}
+	if len(m.Header) > 0 {
+		// Another publisher's header may be malformed, and then it is none of ours.
+		stored.Header, _ = nats.DecodeHeadersMsg(m.Header)
+	}
+	return stored, nil
+}
+
+// Subjects returns the subjects that match a filter and hold a message, with their counts. The server lists 100,000 at most.
+func (s *Stream) Subjects(ctx context.Context, filter string) (map[string]uint64, error) {
+	request := struct {
+		Filter string `json:"subjects_filter"`
+	}{filter}
+	var info jetstream.StreamInfo
+	err := call(ctx, s, "INFO", request, &info)
+	return info.State.Subjects, err
+}
+
+// Purge removes a subject's messages up to and including a sequence, and returns how many there were.
+func (s *Stream) Purge(ctx context.Context, subject string, through uint64) (uint64, error) {
+	var answer struct {
+		Purged uint64 `json:"purged"`
+	}
+	err := call(ctx, s, "PURGE", jetstream.StreamPurgeRequest{Subject: subject, Sequence: through + 1}, &answer)
+	return answer.Purged, err
+}
+
+// call makes one request of the JetStream API about a stream.
+func call[Request, Answer any](ctx context.Context, s *Stream, operation string, request Request, answer *Answer) error {
+	prefix := jetstream.DefaultAPIPrefix
+	if domain := s.broker.opts.Domain; domain != "" {
+		prefix = "$JS." + domain + ".API."
+	}
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	reply, err := s.broker.conn.RequestWithContext(ctx, prefix+"STREAM."+operation+"."+s.Name(), body)
+	if err != nil {
+		return fmt.Errorf("ask the stream %s: %w", s.Name(), err)
+	}
+	var failure struct {
+		Error *jetstream.APIError `json:"error"`
+	}
+	if err := json.Unmarshal(reply.Data, &failure); err == nil && failure.Error != nil {
+		return fmt.Errorf("ask the stream %s: %w", s.Name(), failure.Error)
+	}
+	return json.Unmarshal(reply.Data, answer)
+}
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	apiErr, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, apiErr.ErrorCode)
+}
+
+// IsMismatch reports whether a write was refused because the stream was not where the writer expected it.
+func IsMismatch(err error) bool {
+	const wrongLastMessageID = 10070
+	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant, wrongLastMessageID)
+}

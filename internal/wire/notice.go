@@ -1,0 +1,64 @@
+package wire
+
+import "time"
+
+// Kind says what a notice is about. It is the end of the notice's subject.
+type Kind string
+
+// The kinds of notice.
+const (
+	FileCompleted  Kind = "file.completed"
+	FileFailed     Kind = "file.failed"
+	FileWritten    Kind = "file.written"
+	BatchCompleted Kind = "batch.completed"
+	BatchFailed    Kind = "batch.failed"
+	BatchOverdue   Kind = "batch.overdue"
+	SourceSilent   Kind = "source.silent"
+	SinkGap        Kind = "sink.gap"
+	// AnyKind is the wildcard that makes NoticeSubject cover them all.
+	AnyKind Kind = ">"
+)
+
+// Notice is the JSON body of a notice.
+type Notice struct {
+	Kind     Kind      `json:"kind"`
+	Workflow string    `json:"workflow"`
+	Time     time.Time `json:"time"`
+	// File is set for the kinds file.*.
+	*File
+	// Gap is set for sink.gap.
+	Gap *Gap `json:"gap,omitempty"`
+	// Batch names the run, for the kinds batch.* and for a file in a batch.
+	Batch string `json:"batch,omitempty"`
+	// Files are the files that a run has delivered.
+	Files []Path `json:"files,omitempty"`
+	// Missing are the files that a run still lacks, or has skipped.
+	Missing []Path `json:"missing,omitempty"`
+	// Since is when a silent source last saw a new file.
+	Since time.Time `json:"since,omitzero"`
+	// Error says why a file or a run failed.
+	Error string `json:"error,omitempty"`
+}
+
+// File describes a file that was read or written.
+type File struct {
+	Path     Path   `json:"path"`
+	Delivery string `json:"delivery,omitempty"`
+	Size     int64  `json:"size"`
+	// Records counts the events published or written, and Rejected the rejects.
+	Records  int64 `json:"records"`
+	Rejected int64 `json:"rejected"`
+	// FirstSequence is the stream sequence of a written file's first event.
+	FirstSequence uint64 `json:"firstSequence,omitempty"`
+	// LastSequence is the stream sequence of the file's last event. Where a source shares its stream with another
+	// publisher it may be a little higher, and never lower.
+	LastSequence uint64 `json:"lastSequence"`
+	// Notes say what was passed over or altered, such as a title row.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Gap is a range of stream sequences that left the stream before a sink read them.
+type Gap struct {
+	FirstSequence uint64 `json:"firstSequence"`
+	LastSequence  uint64 `json:"lastSequence"`
+}
