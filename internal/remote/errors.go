@@ -1,0 +1,140 @@
+// Package remote talks to one SFTP server: it dials, checks the host key, logs in, notices a dead link, and lists,
+// reads and writes files with many requests in flight.
+//
+// Its invariants:
+//
+//   - A Reader yields the bytes of the listed version of a file or an error, never a silent prefix.
+//   - A request holds one of MaxRequests slots from when it is sent until its answer arrives, not until the answer is
+//     used, so a slow consumer delays nobody else.
+//   - Rename does not overwrite.
+//   - Errors are sorted here, once: [ErrLogin], [*HostKeyError], [ErrConnection], [ErrChanged], fs.ErrNotExist,
+//     fs.ErrPermission, fs.ErrExist, or the context's. None matches io.EOF, and none holds a server's control characters.
+//
+// The package speaks version 3 of the protocol itself. The client of github.com/pkg/sftp cannot cancel a request,
+// pipeline or bound a listing, or tell that a listed name held a slash.
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+var (
+	// ErrLogin means that the server refused the credentials. Trying again soon may lock the account.
+	ErrLogin = errors.New("login refused")
+	// ErrConnection means that the connection was lost, timed out or could not be made. It is passing: call
+	// [Server.Connect] again. A request that ends with it may or may not have been carried out.
+	ErrConnection = errors.New("connection failed")
+	// ErrChanged means that a file no longer has the size and modification time that it was opened for.
+	ErrChanged = errors.New("the file changed since it was listed")
+)
+
+// OptionError is a mistake in one option.
+type OptionError struct {
+	Option string // as written in the configuration, such as "ciphers"
+	Err    error
+}
+
+func (e *OptionError) Error() string { return e.Option + ": " + e.Err.Error() }
+func (e *OptionError) Unwrap() error { return e.Err }
+
+// HostKeyError means that the server offered a host key that is not trusted. No credentials were sent.
+type HostKeyError struct {
+	Addr    string
+	Offered string   // the SHA256: fingerprint of the server's key
+	Trusted []string // those of the trusted keys; empty if the server is unknown
+	Remedy  string
+}
+
+func (e *HostKeyError) Error() string {
+	if len(e.Trusted) == 0 {
+		return fmt.Sprintf("host key %s of %s is not trusted: %s", e.Offered, e.Addr, e.Remedy)
+	}
+	return fmt.Sprintf("host key of %s has changed: it offers %s, but the trusted key is %s: %s",
+		e.Addr, e.Offered, strings.Join(e.Trusted, " or "), e.Remedy)
+}
+
+// Status codes of SFTP version 3, and one of later versions that some servers send regardless.
+const (
+	statusOK          = 0
+	statusEOF         = 1
+	statusNoSuchFile  = 2
+	statusDenied      = 3
+	statusBadMessage  = 5
+	statusUnsupported = 8
+	statusNoSuchPath  = 10
+	statusExists      = 11
+)
+
+// statusError is the server's refusal of one request. The connection is still good.
+type statusError struct {
+	code uint32
+	text string
+}
+
+func (e *statusError) Error() string {
+	if sorted := e.Unwrap(); sorted != nil {
+		if e.text == "" || strings.EqualFold(e.text, sorted.Error()) || strings.EqualFold(e.text, "no such file") {
+			return sorted.Error()
+		}
+		return fmt.Sprintf("%v (%s)", sorted, printable(e.text))
+	}
+	return fmt.Sprintf("the server answered \"%s\" (status %d)", printable(e.text), e.code)
+}
+
+func (e *statusError) Unwrap() error {
+	switch e.code {
+	case statusNoSuchFile, statusNoSuchPath:
+		return fs.ErrNotExist
+	case statusDenied:
+		return fs.ErrPermission
+	case statusExists:
+		return fs.ErrExist
+	}
+	return nil
+}
+
+// answered reports whether err is a status from the server, with one of the codes if any are given.
+func answered(err error, codes ...uint32) bool {
+	status, ok := errors.AsType[*statusError](err)
+	for _, code := range codes {
+		if ok && status.code == code {
+			return true
+		}
+	}
+	return ok && len(codes) == 0
+}
+
+// declined reports whether the server does not do this kind of request, as opposed to having tried and failed.
+func declined(err error) bool {
+	return answered(err, statusDenied, statusUnsupported, statusBadMessage)
+}
+
+// connectionError keeps only the text of its cause, which is often io.EOF and must not pass for the end of a file.
+func connectionError(cause error) error {
+	text := cause.Error()
+	if strings.HasSuffix(text, "EOF") {
+		text = "closed by the server or the network"
+	}
+	return fmt.Errorf("%w: %s", ErrConnection, printable(text))
+}
+
+func pathError(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", op, printable(path), err)
+}
+
+// printable escapes what a terminal would act on, and bytes that are not UTF-8.
+func printable(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == unicode.ReplacementChar || !strconv.IsPrint(r) }) {
+		return s
+	}
+	quoted := strconv.Quote(s)
+	return quoted[1 : len(quoted)-1]
+}
