@@ -1,0 +1,79 @@
+package jsonsplit
+
+import (
+	"bytes"
+	"iter"
+	"sort"
+
+	"github.com/sftpipe/sftpipe/splitter/internal/record"
+)
+
+// document says where a held value lay in the input, so that the records found in it get their lines and contexts.
+type document struct {
+	offset  int64
+	changes []change
+	// line is the line of the byte at position, which follows the records around.
+	line     int64
+	position int
+}
+
+// hold queues a value for evaluation in memory.
+func (w *walker) hold(f *frame, raw value, lane *link) {
+	if !raw.whole {
+		w.failUnheld(f)
+		return
+	}
+	l := w.queue.add(lane, linkDocument, f.context)
+	l.document = &document{offset: f.offset, changes: w.changes, line: f.line}
+	if len(raw.text) > runSize && w.scanner.Raw.Depth() == 0 && len(w.frames) == 1 {
+		l.data = raw.text
+		w.scanner.Raw.Surrender()
+	} else {
+		l.data = append(l.data, raw.text...)
+	}
+	w.queue.waiting += int64(len(l.data))
+}
+
+func (w *walker) failUnheld(f *frame) {
+	w.fail(f.line, "the value that begins here is larger than maxDocumentSize (%d bytes), and jsonPath needs it in memory: %s",
+		w.limits.Document, w.path.advice)
+}
+
+// evaluate yields the records in a held value.
+func (r *reading) evaluate(l *link) iter.Seq[record.Record] {
+	return func(yield func(record.Record) bool) {
+		emit := func(v []byte) bool { return yield(r.locate(l, v)) }
+		r.held.Select(r.path.held, l.data, func(v []byte) bool {
+			if !r.path.spread || v[0] != '[' {
+				return emit(v)
+			}
+			// A path that spreads has selectors of names and indexes alone, so the evaluator holds no state to disturb.
+			more := true
+			r.held.Select(everyChild, v, func(element []byte) bool {
+				more = emit(element)
+				return more
+			})
+			return more
+		})
+	}
+}
+
+// locate makes a record of v, which is a slice of the held value.
+func (r *reading) locate(l *link, v []byte) record.Record {
+	d, at := l.document, cap(l.data)-cap(v)
+	if at >= d.position {
+		d.line += int64(bytes.Count(l.data[d.position:at], newline))
+	} else {
+		d.line -= int64(bytes.Count(l.data[at:d.position], newline))
+	}
+	d.position = at
+	context := l.context
+	if n := sort.Search(len(d.changes), func(i int) bool { return d.changes[i].offset > d.offset+int64(at) }); n > 0 {
+		context = d.changes[n-1].context
+	}
+	r.probe.Load(v)
+	r.probe.Compact.Open(int64(r.limits.Event))
+	r.probe.Value(0) // checked as it was read
+	text, whole := r.probe.Compact.Close()
+	return r.record(text, d.line, !whole, context)
+}

@@ -1,0 +1,186 @@
+package jsonsplit
+
+import "encoding/binary"
+
+const (
+	// runSize is the size past which a run takes no more records.
+	runSize = 32 << 10
+	// linkCost is what a run counts for in memory besides its data.
+	linkCost = 160
+	maxSpare = 32
+)
+
+type linkKind uint8
+
+const (
+	// linkLane is a place in the order where records may still arrive. They go in just before it.
+	linkLane linkKind = iota
+	// linkRun is records that share their context, packed together.
+	linkRun
+	// linkDocument is a value whose records are yet to be found in memory.
+	linkDocument
+	// linkContext is in no ring: it receives the values of a context path.
+	linkContext
+)
+
+// link is a member of a ring that holds records in the order in which they must leave.
+type link struct {
+	prev, next *link
+	kind       linkKind
+	// expectant marks a lane where more records are likely.
+	expectant bool
+	// overtaken marks a lane that was given up on: records behind it have left, so it can take no more.
+	overtaken bool
+	// tentative marks a context link that keeps its value in data until a filter has decided.
+	tentative bool
+	// slot is the index of a context link's path.
+	slot int
+	data []byte
+	// read is how much of a run has left.
+	read     int
+	context  *snapshot
+	document *document
+}
+
+// queue puts records in order. Its ring begins after the root lane and ends with it; records leave from the beginning until
+// they meet a lane. Records that depend on a filter's verdict wait in a ring of their own.
+type queue struct {
+	root link
+	// waiting is the memory taken by records in any ring.
+	waiting int64
+	spare   []*link
+}
+
+func (q *queue) reset() {
+	q.root = link{prev: &q.root, next: &q.root}
+	q.waiting = 0
+}
+
+func (q *queue) newLink(kind linkKind) *link {
+	if len(q.spare) == 0 {
+		q.spare = append(q.spare, &link{})
+	}
+	l := q.spare[len(q.spare)-1]
+	q.spare = q.spare[:len(q.spare)-1]
+	l.kind, l.prev, l.next = kind, l, l
+	return l
+}
+
+func (l *link) insertBefore(at *link) {
+	l.prev, l.next = at.prev, at
+	at.prev.next, at.prev = l, l
+}
+
+func (l *link) unlink() {
+	l.prev.next, l.next.prev = l.next, l.prev
+	l.prev, l.next = l, l
+}
+
+// remove takes a link out of its ring for good.
+func (q *queue) remove(l *link) {
+	if l.kind == linkRun || l.kind == linkDocument {
+		q.waiting -= linkCost + int64(len(l.data))
+	}
+	l.unlink()
+	// One large buffer is worth keeping, for a file of large records.
+	if len(q.spare) < maxSpare && (cap(l.data) <= 2*runSize || len(q.spare) == 0) {
+		*l = link{data: l.data[:0]}
+		q.spare = append(q.spare, l)
+	}
+}
+
+// openLane makes a lane whose records go before any that lane receives from now on.
+func (q *queue) openLane(lane *link, expectant bool) *link {
+	l := q.newLink(linkLane)
+	l.expectant, l.overtaken = expectant, lane.overtaken
+	if !l.overtaken {
+		l.insertBefore(lane)
+	}
+	return l
+}
+
+// add puts a new run or document in a lane.
+func (q *queue) add(lane *link, kind linkKind, context *snapshot) *link {
+	l := q.newLink(kind)
+	l.context = context
+	l.insertBefore(lane)
+	q.waiting += linkCost
+	return l
+}
+
+func (l *link) takes(size int, context *snapshot) bool {
+	return l.kind == linkRun && l.context == context && len(l.data)+size <= runSize
+}
+
+func (q *queue) put(lane *link, payload []byte, line int64, truncated bool, context *snapshot) {
+	run := lane.prev
+	if !run.takes(len(payload), context) {
+		run = q.add(lane, linkRun, context)
+	}
+	size := uint64(len(payload)) << 1
+	if truncated {
+		size |= 1
+	}
+	before := len(run.data)
+	run.data = append(binary.AppendUvarint(binary.AppendUvarint(run.data, uint64(line)), size), payload...)
+	q.waiting += int64(len(run.data) - before)
+	lane.expectant = true
+}
+
+// take returns the next record of a run.
+func (l *link) take() (payload []byte, line int64, truncated bool) {
+	number, n := binary.Uvarint(l.data[l.read:])
+	size, m := binary.Uvarint(l.data[l.read+n:])
+	start := l.read + n + m
+	l.read = start + int(size>>1)
+	return l.data[start:l.read:l.read], int64(number), size&1 == 1
+}
+
+// admit moves what waits in a ring of its own to a lane.
+func (q *queue) admit(ring, lane *link) {
+	for l := ring.next; l != ring; l = ring.next {
+		lane.expectant = true
+		if run := lane.prev; l.kind == linkRun && run.takes(len(l.data), l.context) {
+			run.data = append(run.data, l.data...)
+			q.waiting += int64(len(l.data))
+			q.remove(l)
+		} else {
+			l.unlink()
+			l.insertBefore(lane)
+		}
+	}
+}
+
+// drop removes a ring of its own, with whatever is still in it.
+func (q *queue) drop(ring *link) {
+	for ring.next != ring {
+		q.remove(ring.next)
+	}
+	q.remove(ring)
+}
+
+// overtake gives up on the lane at the front if too much waits behind it, and reports whether it did.
+//
+// In {"data":{"orders":[…]}}, what $..orders[*] finds must follow the orders of the outermost object, which could still come
+// after "data". Streaming a large file means assuming at some point that they will not, and failing if they do.
+func (q *queue) overtake(limit int64) bool {
+	lane := q.root.next
+	if !lane.expectant {
+		limit /= 4
+	}
+	if q.waiting <= limit || lane == &q.root {
+		return false
+	}
+	lane.unlink()
+	lane.overtaken = true
+	return true
+}
+
+// trim lets go of large spare buffers.
+func (q *queue) trim() {
+	for _, l := range q.spare {
+		if cap(l.data) > 2*runSize {
+			l.data = nil
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package scan
+
+import (
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/sftpipe/sftpipe/splitter/internal/record"
+)
+
+// Unexpected fails because the next byte is not what was wanted, or is missing. It always returns false.
+func (s *Scanner) Unexpected(wanted string) bool {
+	if !s.ensure(1) {
+		return s.stopped()
+	}
+	if s.runeSize() == 0 {
+		return false
+	}
+	r, _ := utf8.DecodeRune(s.buf[s.pos:])
+	return s.fail(fmt.Sprintf("invalid JSON: found %q, expected %s%s", r, wanted, charsetHint(s.buf[s.pos])))
+}
+
+func charsetHint(c byte) string {
+	if c == 0 {
+		return "; if the file is UTF-16, set the charset option"
+	}
+	return ""
+}
+
+func (s *Scanner) stopped() bool {
+	s.Err = s.stop
+	if s.stop == io.EOF {
+		s.Err = &record.Fault{Line: s.line, Reason: "the file ends in the middle of a JSON value; it may be cut off", CutOff: true}
+	}
+	return false
+}
+
+func (s *Scanner) fail(reason string) bool {
+	s.Err = &record.Fault{Line: s.line, Reason: reason}
+	return false
+}

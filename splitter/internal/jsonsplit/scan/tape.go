@@ -1,0 +1,87 @@
+package scan
+
+// HeadSize is how much is kept of a value that outgrows its limit.
+const HeadSize = 1024
+
+// Tape records values while its Scanner reads them. Recordings nest, and share one buffer that is about as large as the
+// limit of the outermost one still within its limit.
+type Tape struct {
+	scanner *Scanner
+	// mark is where, in the scanner's buffer, the bytes not yet copied begin.
+	mark int
+	text []byte
+	open []recording
+	// lost is how many of the outermost recordings have outgrown their limits.
+	lost int
+}
+
+type recording struct {
+	start int
+	limit int64
+	head  []byte
+}
+
+func (t *Tape) reset(s *Scanner) {
+	clear(t.open)
+	t.scanner, t.open, t.lost = s, t.open[:0], 0
+	if cap(t.text) > maxKept {
+		t.text = nil
+	}
+}
+
+// Depth is the number of open recordings.
+func (t *Tape) Depth() int { return len(t.open) }
+
+// Open starts a recording of at most limit bytes at the scanner's position.
+func (t *Tape) Open(limit int64) {
+	t.flush()
+	if t.lost == len(t.open) {
+		t.text = t.text[:0]
+	}
+	t.mark = t.scanner.pos
+	t.open = append(t.open, recording{start: len(t.text), limit: limit})
+}
+
+// Close ends the innermost recording. If it is not whole, the text is its first HeadSize bytes, or its limit if that is less.
+// The text is valid until the scanner or the tape is used again.
+func (t *Tape) Close() (text []byte, whole bool) {
+	t.flush()
+	last := len(t.open) - 1
+	r := &t.open[last]
+	t.open = t.open[:last]
+	if t.lost > last {
+		t.lost = last
+		return r.head, false
+	}
+	text = t.text[r.start:]
+	if int64(len(text)) > r.limit {
+		return text[:min(r.limit, HeadSize)], false
+	}
+	return text, true
+}
+
+// Surrender gives the buffer up to the caller, who holds the text of the last recording. No recording may be open.
+func (t *Tape) Surrender() { t.text = nil }
+
+func (t *Tape) flush() {
+	if t.lost < len(t.open) {
+		t.write()
+	}
+}
+
+func (t *Tape) write() {
+	t.text = append(t.text, t.scanner.buf[t.mark:t.scanner.pos]...)
+	t.mark = t.scanner.pos
+	// The outermost live recording always starts at 0.
+	for t.lost < len(t.open) && int64(len(t.text)) > t.open[t.lost].limit {
+		r := &t.open[t.lost]
+		r.head = append([]byte{}, t.text[:min(r.limit, HeadSize)]...)
+		if t.lost++; t.lost < len(t.open) {
+			cut := t.open[t.lost].start
+			t.text = append(t.text[:0], t.text[cut:]...)
+			for i := t.lost; i < len(t.open); i++ {
+				t.open[i].start -= cut
+			}
+		}
+	}
+}
