@@ -18,7 +18,7 @@ type Record struct {
 	Line int64
 	// Reject says why the record is no event. It is empty for an event.
 	Reject string
-	// Truncated marks a reject that is larger than the limit. Its Payload is only its beginning.
+	// Truncated marks a reject whose Payload is not all of it, as when it is larger than the limit.
 	Truncated bool
 	// Context holds the last value seen of each context path, in the order in which the paths were given.
 	// It is valid until the next record is read.

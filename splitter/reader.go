@@ -1,0 +1,226 @@
+package splitter
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/sftpipe/sftpipe/internal/codec"
+	"github.com/sftpipe/sftpipe/splitter/internal/delimited"
+	"github.com/sftpipe/sftpipe/splitter/internal/record"
+)
+
+// maxNotes keeps the summary of an archive of many entries short.
+const maxNotes = 20
+
+// Reader gives the records of one file. It is not safe for concurrent use.
+type Reader struct {
+	splitter *Splitter
+	name     string
+	layers   codec.Layers
+	source   source
+	spool    *spool   // nil unless the file is needed twice or at random
+	archive  *archive // nil unless the file is a zip archive
+	document document // the file itself, or the current entry
+
+	seeker io.Seeker // set by Resume, as is resume
+	resume Position
+
+	begun   bool
+	number  int64
+	context []string
+	summary Summary
+	err     error
+}
+
+// Split reads the file called name from r. The name's extensions say what the options leave open.
+// Nothing is read before the first call of Next. The caller closes the Reader.
+func (s *Splitter) Split(name string, r io.Reader) *Reader {
+	return &Reader{splitter: s, name: name, layers: s.layersOf(name), source: source{r: r}}
+}
+
+// Resume is Split, but begins with the record after a position that a Splitter with the same Fingerprint gave for
+// the same file. r stands at the file's first byte: the head is read again, and then r seeks once, from the start.
+func (s *Splitter) Resume(name string, r io.ReadSeeker, at Position) *Reader {
+	reader := s.Split(name, r)
+	reader.seeker, reader.resume = r, at
+	return reader
+}
+
+// Next returns the next record, or io.EOF after the last. Once it has returned an error it returns that again.
+func (r *Reader) Next() (Record, error) {
+	if !r.begun && r.err == nil {
+		r.begun = true
+		r.err = r.explain(r.begin())
+	}
+	if r.err != nil {
+		return Record{}, r.err
+	}
+	next, err := r.read(r.splitter.options.StopOnException)
+	if err != nil {
+		r.err = r.explain(err)
+		return Record{}, r.err
+	}
+	r.number++
+	r.context = next.Context
+	return Record{
+		Number: r.number, Payload: next.Payload, Line: next.Line, Reject: next.Reject, Truncated: next.Truncated,
+		Entry: r.document.entry, Last: r.document.chunks != nil && r.document.chunks.last,
+	}, nil
+}
+
+func (r *Reader) begin() error {
+	validate := r.splitter.options.Validate && r.splitter.options.FileType != Binary
+	if r.layers.PGP || r.layers.Compression == codec.Zip || validate {
+		if err := r.fillSpool(); err != nil {
+			return err
+		}
+	}
+	if validate {
+		err := r.rewind()
+		for err == nil {
+			_, err = r.read(true)
+		}
+		if err != io.EOF {
+			return err
+		}
+	}
+	return r.rewind()
+}
+
+// rewind goes to before the first record that is to be given.
+func (r *Reader) rewind() error {
+	r.closeDocument()
+	r.summary, r.number = Summary{}, r.resume.Record
+	var content io.Reader = &r.source
+	seeker := r.seeker
+	if r.spool != nil {
+		section := io.NewSectionReader(r.spool, 0, r.spool.size)
+		content, seeker = section, section
+	}
+	r.source.expanded = 0
+	var err error
+	if r.layers.Compression == codec.Zip {
+		r.archive, err = openArchive(r.spool)
+		r.summary.Unselected = err == nil && r.archive.allHidden
+	} else {
+		err = r.openDocument(r.layers, content)
+	}
+	if err != nil || r.resume.Record == 0 {
+		return err
+	}
+	return r.skipDelivered(content, seeker)
+}
+
+func (r *Reader) skipDelivered(content io.Reader, seeker io.Seeker) error {
+	at, d := r.resume, &r.document
+	if d.plain && at.Offset > d.mark {
+		return d.table.Resume(delimited.Position{Offset: at.Offset - d.mark, Line: at.Line, Short: at.Short}, func() (io.Reader, error) {
+			_, err := seeker.Seek(at.Offset, io.SeekStart)
+			return content, err
+		})
+	}
+	for range at.Record {
+		if _, err := r.read(false); err == io.EOF {
+			return &record.Fault{Reason: "the file has fewer records than were delivered, so it is not the one that was begun"}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read gives the next record of any document. If strict, a reject is a fault.
+func (r *Reader) read(strict bool) (record.Record, error) {
+	for {
+		if r.document.records != nil {
+			next, err := r.document.records.Next()
+			if err == nil && strict && next.Reject != "" {
+				err = &record.Fault{Line: next.Line, Reason: next.Reject}
+			}
+			if err != io.EOF {
+				return next, err
+			}
+			r.summary.Unselected = r.summary.Unselected || r.document.path != nil && r.document.path.Unselected()
+		}
+		if r.archive == nil {
+			return record.Record{}, io.EOF
+		}
+		r.closeDocument()
+		if err := r.openEntry(); err != nil {
+			return record.Record{}, err
+		}
+	}
+}
+
+// explain turns a fault of any layer into an *Error. A failure of the source or the spool wins, since it is the cause.
+func (r *Reader) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case r.source.failed != nil:
+		return r.source.failed
+	case r.spool != nil && r.spool.failed != nil:
+		return r.spool.failed
+	}
+	if f, ok := errors.AsType[*record.Fault](err); ok {
+		return &Error{File: r.name, Entry: r.document.entry, Line: f.Line, Reason: f.Reason, CutOff: f.CutOff}
+	}
+	if f, ok := errors.AsType[*codec.Error](err); ok {
+		return &Error{File: r.name, Entry: r.document.entry, Reason: f.Error(), CutOff: f.CutOff}
+	}
+	return err
+}
+
+// Context is the last value that the context path of this name had before the current record, or "".
+func (r *Reader) Context(name string) string {
+	if i := slices.Index(r.document.context, name); i >= 0 && i < len(r.context) {
+		return r.context[i]
+	}
+	return ""
+}
+
+// Position is the place after the record that Next has just returned, if Resume can seek to it. That holds for a
+// delimited UTF-8 file that is neither compressed nor encrypted, except after a last row that has no line end.
+func (r *Reader) Position() (Position, bool) {
+	if !r.document.plain || r.err != nil {
+		return Position{}, false
+	}
+	at, ok := r.document.table.Position()
+	if !ok {
+		return Position{}, false
+	}
+	return Position{Offset: r.document.mark + at.Offset, Line: at.Line, Record: r.number, Short: at.Short}, true
+}
+
+// Summary tells what was noticed so far. It may be called after Close.
+func (r *Reader) Summary() Summary {
+	s, d := r.summary, &r.document
+	if d.table == nil {
+		return s
+	}
+	s.Unnamed = s.Unnamed || d.table.Unnamed()
+	s.Notes = slices.Clip(s.Notes)
+	for _, note := range d.table.Notes() {
+		if d.entry != "" {
+			note = printable(d.entry) + ": " + note
+		}
+		if len(s.Notes) < maxNotes {
+			s.Notes = append(s.Notes, note)
+		}
+	}
+	return s
+}
+
+// Close releases buffers and the temporary file. It does not close the underlying reader.
+func (r *Reader) Close() error {
+	r.closeDocument()
+	r.err = os.ErrClosed
+	spool := r.spool
+	if spool == nil {
+		return nil
+	}
+	r.spool, r.archive = nil, nil
+	return spool.Close()
+}
