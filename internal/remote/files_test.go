@@ -1,0 +1,185 @@
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sftpipe/sftpipe/internal/sftptest"
+)
+
+func TestListResolvesLinksAndKeepsNames(t *testing.T) {
+	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
+		then := time.Unix(1_700_000_000, 0)
+		s.PutAt("in/a.csv", []byte("abc"), then)
+		s.PutAt("in/caf\xe9", nil, then)
+		s.Put("in/sub/b", nil)
+		check(t, os.Chtimes(s.Path("in/sub"), then, then))
+		for link, target := range map[string]string{"link": "a.csv", "linkdir": "sub", "dangling": "nothing", "loop": "loop"} {
+			check(t, os.Symlink(target, s.Path("in/"+link)))
+		}
+		c := connect(t, optionsFor(s))
+		got, err := c.List(t.Context(), "in")
+		check(t, err)
+		for i := range got {
+			if got[i].IsDir {
+				got[i].Size = 0
+			}
+		}
+		want := []Entry{
+			{Name: "a.csv", Size: 3, ModTime: then}, {Name: "caf\xe9", ModTime: then},
+			{Name: "link", Size: 3, ModTime: then, IsLink: true}, {Name: "linkdir", ModTime: then, IsDir: true, IsLink: true},
+			{Name: "sub", ModTime: then, IsDir: true},
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+		_, err = c.List(t.Context(), "no\x1b[2Jwhere")
+		wantError(t, err, fs.ErrNotExist, `list no\x1b[2Jwhere`)
+	})
+}
+
+func TestListOfManyNames(t *testing.T) {
+	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
+		for i := range 1234 {
+			check(t, os.WriteFile(s.Path(fmt.Sprint(i)), nil, 0o600))
+		}
+		got, err := connect(t, optionsFor(s)).List(t.Context(), "")
+		check(t, err)
+		wantEqual(t, "names", len(got), 1234)
+	})
+}
+
+func namesPacket(mode uint32, names ...string) fields {
+	p := packet(nil).uint32(uint32(len(names)))
+	for _, name := range names {
+		p = p.string(name).string("").uint32(attrSize | attrMode).offset(1).uint32(mode)
+	}
+	return fields{rest: p}
+}
+
+func TestListingDropsWhatIsNoFileInTheDirectory(t *testing.T) {
+	var l listing
+	check(t, l.add(namesPacket(modeRegular, "", ".", "..", "../up", "/etc/passwd", "a\x00b", "good")))
+	check(t, l.add(namesPacket(0o010000, "fifo")))
+	if diff := cmp.Diff([]Entry{{Name: "good", Size: 1}}, l.entries); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestListingStopsAtTheLimit(t *testing.T) {
+	l := listing{entries: make([]Entry, maxNames-1, maxNames+1)}
+	check(t, l.add(namesPacket(modeRegular, "last")))
+	wantError(t, l.add(namesPacket(modeRegular, "surplus")), ErrTooManyNames, "1,000,000")
+}
+
+func TestFileOperations(t *testing.T) {
+	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
+		c, ctx := connect(t, optionsFor(s)), t.Context()
+		check(t, c.MkdirAll(ctx, "a/b/c/"))
+		check(t, c.MkdirAll(ctx, "a/b"))
+		s.Put("a/b/c/f", []byte("12345"))
+		wantError(t, c.MkdirAll(ctx, "a/b/c/f/g"), fs.ErrExist, "a/b/c/f", "not a directory")
+
+		check(t, c.Chmod(ctx, "a/b/c/f", 0o640))
+		info, err := os.Stat(s.Path("a/b/c/f"))
+		check(t, err)
+		wantEqual(t, "mode", info.Mode(), 0o640)
+		e, err := c.Stat(ctx, "a/b/c/f")
+		check(t, err)
+		wantEqual(t, "entry", e, Entry{Name: "f", Size: 5, ModTime: time.Unix(info.ModTime().Unix(), 0)})
+
+		wantError(t, c.Remove(ctx, "a/b/c/f\x00"), fs.ErrInvalid)
+		check(t, c.Remove(ctx, "a/b/c/f"))
+		wantError(t, c.Remove(ctx, "a/b/c/f"), fs.ErrNotExist, "remove a/b/c/f")
+	})
+}
+
+var renamers = map[string]sftptest.Options{
+	"in-process":   {},
+	"overwriting":  {RenameOverwrites: true, NoPosixRename: true},
+	"plain only":   {NoPosixRename: true},
+	"openssh":      {Kind: sftptest.OpenSSH},
+	"openssh bare": {Kind: sftptest.OpenSSH, SFTPFlags: "-P posix-rename,lstat"},
+	"proftpd":      {Kind: sftptest.ProFTPD},
+}
+
+func TestRenameKeepsAndReplaceOverwrites(t *testing.T) {
+	for name, o := range renamers {
+		t.Run(name, func(t *testing.T) {
+			s := sftptest.Start(t, o)
+			c, ctx := connect(t, optionsFor(s)), t.Context()
+			s.Put("new", []byte("new"))
+			s.Put("old", []byte("old"))
+			wantError(t, c.Rename(ctx, "new", "old"), fs.ErrExist, "rename new to old")
+			wantError(t, c.Rename(ctx, "gone", "old"), fs.ErrNotExist)
+			wantError(t, c.Rename(ctx, "gone", "free"), fs.ErrNotExist)
+			wantError(t, c.Rename(ctx, "new", "nowhere/free"), fs.ErrNotExist)
+			wantError(t, c.Replace(ctx, "gone", "old"), fs.ErrNotExist)
+			wantEqual(t, "old", string(s.Read("old")), "old")
+
+			check(t, c.Rename(ctx, "new", "free"))
+			check(t, c.Replace(ctx, "free", "other"))
+			check(t, c.Replace(ctx, "other", "old"))
+			wantEqual(t, "old", string(s.Read("old")), "new")
+			wantEqual(t, "files", strings.Join(s.Files(""), " "), "old")
+		})
+	}
+}
+
+func TestReplaceKeepsTheOldFileWhereRenamingIsForbidden(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH, SFTPFlags: "-P posix-rename,rename"})
+	s.Put("new", nil)
+	s.Put("old", nil)
+	wantError(t, connect(t, optionsFor(s)).Replace(t.Context(), "new", "old"), fs.ErrPermission)
+	wantEqual(t, "files", strings.Join(s.Files(""), " "), "new old")
+}
+
+func TestOneOfSeveralRenamesGetsTheName(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{RenameOverwrites: true})
+	c := connect(t, optionsFor(s))
+	var renames sync.WaitGroup
+	var refused atomic.Int32
+	for i := range 8 {
+		s.Put(fmt.Sprint(i), nil)
+	}
+	for i := range 8 {
+		renames.Go(func() {
+			if errors.Is(c.Rename(t.Context(), fmt.Sprint(i), "target"), fs.ErrExist) {
+				refused.Add(1)
+			}
+		})
+	}
+	renames.Wait()
+	wantEqual(t, "refused", refused.Load(), 7)
+	wantEqual(t, "files", len(s.Files("")), 8)
+}
+
+func TestRenameWhoseAnswerIsLost(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{})
+	s.Put("a", nil)
+	s.OnRequest(func(r sftptest.Request) error {
+		if r.Op == sftptest.Rename {
+			return sftptest.ErrDropAfter
+		}
+		return nil
+	})
+	wantError(t, connect(t, optionsFor(s)).Rename(t.Context(), "a", "b"), ErrConnection)
+	wantError(t, connect(t, optionsFor(s)).Rename(t.Context(), "a", "b"), fs.ErrNotExist)
+	wantEqual(t, "files", strings.Join(s.Files(""), " "), "b")
+}
+
+func TestServersTextIsEscaped(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{})
+	s.OnRequest(func(sftptest.Request) error { return errors.New("no\x1b[2J\nway") })
+	_, err := connect(t, optionsFor(s)).Stat(t.Context(), "a")
+	wantError(t, err, nil, "stat a", `no\x1b[2J\nway`)
+}
