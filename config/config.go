@@ -45,21 +45,21 @@ type NATS struct {
 	// A token to log in with.
 	Token Secret `key:"token"`
 	// A credentials file, which holds a JWT and its seed.
-	CredsFile string `key:"credsFile"`
+	CredsFile string `key:"credsFile" local:"true"`
 	// A file that holds an NKey seed.
-	NKeyFile string `key:"nkeyFile"`
+	NKeyFile string `key:"nkeyFile" local:"true"`
 	// A PEM file of the authorities to trust.
-	TLSCA string `key:"tlsCa"`
+	TLSCA string `key:"tlsCa" local:"true"`
 	// A PEM file with the client's certificate.
-	TLSCert string `key:"tlsCert"`
+	TLSCert string `key:"tlsCert" local:"true"`
 	// A PEM file with that certificate's key.
-	TLSKey string `key:"tlsKey"`
+	TLSKey string `key:"tlsKey" local:"true"`
 	// The JetStream domain.
 	Domain string `key:"domain"`
 	// Runs a broker inside the process, which takes messages of 32MiB. A source with `delete` needs this said explicitly.
 	Embedded bool `key:"embedded" shown:"true if there is no url"`
 	// Where the embedded broker keeps its data.
-	DataDir string `key:"dataDir" default:"./sftpipe-data"`
+	DataDir string `key:"dataDir" local:"true" default:"./sftpipe-data"`
 	// The embedded broker's address. Beyond loopback it needs `token`, or `user` and `password`.
 	Listen string `key:"listen" default:"127.0.0.1:4222"`
 	// Creates missing streams and the bucket. Existing ones are never altered.

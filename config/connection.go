@@ -14,15 +14,15 @@ type Connection struct {
 	// The password, which also answers keyboard-interactive prompts.
 	Password Secret `key:"password"`
 	// A file that holds the password. Its final line end is dropped.
-	PasswordFile string `key:"passwordFile"`
+	PasswordFile string `key:"passwordFile" local:"true"`
 	// A file that holds an RSA, ECDSA or Ed25519 key, as PEM or in OpenSSH's format. A key and a password work together.
-	PrivateKeyFile string `key:"privateKeyFile"`
+	PrivateKeyFile string `key:"privateKeyFile" local:"true"`
 	// The text of such a key.
 	PrivateKey Secret `key:"privateKey"`
 	// The passphrase of the key.
 	PrivateKeyPassphrase Secret `key:"privateKeyPassphrase"`
 	// An OpenSSH known_hosts file. Its names may be hashed.
-	KnownHostsFile string `key:"knownHostsFile"`
+	KnownHostsFile string `key:"knownHostsFile" local:"true"`
 	// The server's public keys, or their `SHA256:` fingerprints.
 	HostKey []string `key:"hostKey"`
 	// `yes` takes known keys only. `accept-new` pins the first key that it sees and refuses another. `no` checks nothing.
@@ -42,8 +42,8 @@ type Connection struct {
 	PublicKeyAcceptedAlgorithms []string `key:"publicKeyAcceptedAlgorithms" shown:"the secure ones"`
 	// The time for dialling, handshake and login together.
 	ConnectTimeout time.Duration `key:"connectTimeout" default:"10s" min:"1ms"`
-	// With no answer to a request for this long, the connection is dropped and dialled again.
-	SoTimeout time.Duration `key:"soTimeout" default:"60s" min:"1ms"`
+	// With no answer to a request for this long, the connection is dropped and dialled again; 0 waits for ever.
+	SoTimeout time.Duration `key:"soTimeout" default:"60s"`
 	// The time between keep-alives; 0 sends none.
 	ServerAliveInterval time.Duration `key:"serverAliveInterval" default:"30s"`
 	// The number of unanswered keep-alives that ends a connection.

@@ -60,9 +60,9 @@ type Sink struct {
 	// How files are compressed. Names that end in .gz or .zst are by default.
 	Compression Compression `key:"compression" oneof:"gzip zstd none" shown:"by extension"`
 	// A file with the public keys to encrypt for.
-	PGPRecipientFile string `key:"pgpRecipientFile"`
+	PGPRecipientFile string `key:"pgpRecipientFile" local:"true"`
 	// A file with the secret key to sign with.
-	PGPKeyFile string `key:"pgpKeyFile"`
+	PGPKeyFile string `key:"pgpKeyFile" local:"true"`
 	// The passphrase of that key.
 	PGPPassphrase Secret `key:"pgpPassphrase"`
 	// The name of a file while it is written: an expression in which `${file:name}` is the final name. It may name

@@ -32,9 +32,9 @@ func (s *Source) Location() *time.Location {
 // Finding says which files a source takes, and in which order.
 type Finding struct {
 	// The pause between polls.
-	Delay time.Duration `key:"delay" default:"5s" min:"1ms"`
+	Delay time.Duration `key:"delay" default:"5s" scaled:"true"`
 	// The pause before the first poll.
-	InitialDelay time.Duration `key:"initialDelay" default:"1s"`
+	InitialDelay time.Duration `key:"initialDelay" default:"1s" scaled:"true"`
 	// The unit of a bare number in `delay` and `initialDelay`.
 	TimeUnit string `key:"timeUnit" default:"MILLISECONDS" oneof:"NANOSECONDS MICROSECONDS MILLISECONDS SECONDS MINUTES HOURS DAYS"`
 	// Also looks in the folders below the start directory.

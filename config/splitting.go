@@ -11,11 +11,11 @@ type Splitting struct {
 	// How files are compressed. Of a zip, each entry that is not hidden is read in turn.
 	Compression Compression `key:"compression" oneof:"gzip zstd zip none" shown:"by extension"`
 	// A file with the secret key that decrypts .pgp, .gpg and .asc files.
-	PGPKeyFile string `key:"pgpKeyFile"`
+	PGPKeyFile string `key:"pgpKeyFile" local:"true"`
 	// The passphrase of that key.
 	PGPPassphrase Secret `key:"pgpPassphrase"`
 	// A file with the public key whose signature every file must bear.
-	PGPSignerFile string `key:"pgpSignerFile"`
+	PGPSignerFile string `key:"pgpSignerFile" local:"true"`
 	// A larger record is rejected.
 	MaxEventSize Size `key:"maxEventSize" shown:"what the broker takes" max:"1GiB"`
 	// A bad record fails the file, where by default it is rejected and the file goes on.

@@ -1,0 +1,113 @@
+package config
+
+import (
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// serviceLink matches the variables that Kubernetes sets for a service with a name such as sftpipe-nats.
+var serviceLink = regexp.MustCompile(`^\w+_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_\w+)?)=|^\w+_PORT=(tcp|udp|sctp)://`)
+
+// applyEnvironment lays the variables over root.
+func (s scope) applyEnvironment(root *setting, environ []string) {
+	values := map[string]string{}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if name == "NATS_URL" || strings.HasPrefix(strings.ToUpper(name), "SFTPIPE_") && !serviceLink.MatchString(variable) {
+			values[name] = value
+		}
+	}
+	setBy := map[string]string{}
+	// In this order …_BATCH comes before …_BATCH_EXPECT, which adds to it.
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		path := s.pathOfVariable(root, name)
+		if path == nil {
+			continue
+		}
+		option := strings.Join(path, ".")
+		if other, ok := setBy[option]; ok && values[other] != values[name] {
+			s.problems = append(s.problems, Problem{name, option, other + " gives it another value"})
+		}
+		setBy[option] = name
+		root.override(path, values[name], name)
+	}
+	// NATS_URL may be meant for the nats CLI, so it yields to whatever is plainly meant for this program.
+	if url := values["NATS_URL"]; url != "" && values[setBy["nats.url"]] == "" {
+		if embedded := root.get("nats").get("embedded"); embedded.unset() || !booleans[strings.ToLower(embedded.text)] {
+			root.override([]string{"nats", "url"}, url, "NATS_URL")
+		}
+	}
+}
+
+// pathOfVariable returns the option that a variable sets, or nil.
+func (s scope) pathOfVariable(root *setting, name string) []string {
+	rest, ours := strings.CutPrefix(strings.ToLower(name), "sftpipe_")
+	if !ours {
+		return nil
+	}
+	head, rest, _ := strings.Cut(rest, "_")
+	sections := optionsOf(reflect.TypeFor[Config]())
+	i := slices.IndexFunc(sections, func(o option) bool { return o.key == head })
+	if i < 0 {
+		for _, section := range sections {
+			if distance(head, section.key) == 1 && rest != "" {
+				s.warnings = append(s.warnings, Problem{Place: name, Reason: "is ignored; did you mean " + variableOf(section.key, rest) + "?"}.String())
+			}
+		}
+		return nil
+	}
+	path, section := []string{head}, sectionOf(sections[i].Type)
+	if section == nil {
+		var workflow string
+		workflow, rest, _ = strings.Cut(rest, "_")
+		if path = append(path, s.workflowOf(root.get(head), workflow, name)); rest == "" || workflow == "" {
+			s.problems = append(s.problems, Problem{Place: name, Reason: "needs a workflow and an option, as in " + variableOf(head, "orders", "url")})
+			return nil
+		}
+		section = sectionOf(sections[i].Type.Elem())
+	}
+	keys := keysOf(section)
+	find := func(name string) int {
+		return slices.IndexFunc(keys, func(k string) bool { return fold(k) == fold(name) })
+	}
+	if i := find(rest); i >= 0 {
+		return append(path, strings.Split(keys[i], ".")...)
+	}
+	hint := variableOf(append(path, nearest(rest, keys))...) + "?"
+	for words, n := strings.Split(rest, "_"), 1; len(path) == 2 && n < len(words); n++ {
+		// A near miss is a misspelt option; anything else that ends in an option has an underscore in the workflow's name.
+		if i := find(strings.Join(words[n:], "")); i >= 0 && distance(fold(rest), fold(nearest(rest, keys))) > 1 {
+			hint = variableOf(head, path[1]+strings.Join(words[:n], ""), keys[i]) + "? A dash in a workflow's name is left out"
+			break
+		}
+	}
+	s.problems = append(s.problems, Problem{Place: name, Reason: "unknown option; did you mean " + hint})
+	return nil
+}
+
+// workflowOf returns the workflow in the file that is called word once its dashes are left out, else word.
+func (s scope) workflowOf(workflows *setting, word, variable string) string {
+	var found []string
+	if workflows != nil {
+		for _, w := range workflows.children {
+			if fold(w.key) == fold(word) {
+				found = append(found, w.key)
+			}
+		}
+	}
+	if len(found) > 1 {
+		s.problems = append(s.problems, Problem{Place: variable, Reason: "could mean " + strings.Join(found, " or ") + "; rename one of them"})
+	}
+	return append(found, word)[0]
+}
+
+var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// variableOf returns the name of the variable for an option's path.
+func variableOf(path ...string) string {
+	name := wordStart.ReplaceAllString(strings.Join(path, "_"), "${1}_$2")
+	return "SFTPIPE_" + strings.ToUpper(strings.NewReplacer("-", "", ".", "_").Replace(name))
+}

@@ -1,0 +1,166 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"net/url"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/sftpipe/sftpipe/internal/yamltree"
+	"github.com/sftpipe/sftpipe/splitter"
+)
+
+const (
+	// DefaultFile is read, if it is there, when no file is named.
+	DefaultFile = "sftpipe.yaml"
+	// URLWorkflow is the name of the source that FromURL makes.
+	URLWorkflow = "default"
+)
+
+// Load reads the file at path, or with an empty path DefaultFile if it is there, and lays environ over it.
+// Its error is an *Error, which holds every mistake.
+func Load(path string, environ []string) (*Config, error) {
+	name := cmp.Or(path, DefaultFile)
+	file, err := os.Open(name)
+	if path == "" && errors.Is(err, fs.ErrNotExist) {
+		return Parse(nil, environ)
+	}
+	if err != nil {
+		return nil, &Error{[]Problem{{Reason: "cannot read the configuration: " + err.Error()}}}
+	}
+	defer file.Close()
+	c, err := read(file, name, environ)
+	if err == nil {
+		c.File = name
+	}
+	return c, err
+}
+
+// Parse is Load for YAML that is in memory.
+func Parse(yaml []byte, environ []string) (*Config, error) {
+	return read(bytes.NewReader(yaml), DefaultFile, environ)
+}
+
+func read(r io.Reader, name string, environ []string) (*Config, error) {
+	documents, err := yamltree.Read(r)
+	place := inFile(name)
+	if fault, ok := errors.AsType[*yamltree.Error](err); ok {
+		return nil, &Error{[]Problem{{Place: place(fault.Line), Reason: fault.Reason}}}
+	}
+	if err != nil {
+		return nil, &Error{[]Problem{{Reason: "cannot read the configuration: " + err.Error()}}}
+	}
+	root, s := &setting{}, newScope()
+	if len(documents) > 0 {
+		root = settingOf(documents[0], place)
+		s.places[""] = root.place
+	}
+	if len(documents) > 1 {
+		s.problems = append(s.problems, Problem{Place: place(documents[1].Line), Reason: "a configuration is one document; remove the ---"})
+	}
+	if root.get("spring") != nil || root.get("solace") != nil {
+		return nil, &Error{[]Problem{{Place: name, Reason: "this is a Solace connector's configuration; convert it with: sftpipe import " + name}}}
+	}
+	s.applyEnvironment(root, environ)
+	return s.finish(root)
+}
+
+func newScope() scope {
+	return scope{findings: &findings{places: map[string]string{}, faulty: map[string]bool{}}}
+}
+
+func (s scope) finish(root *setting) (*Config, error) {
+	c := &Config{}
+	s.decodeSection(reflect.ValueOf(c).Elem(), root)
+	if s.checkConfig(c); len(s.problems) > 0 {
+		return nil, &Error{s.problems}
+	}
+	c.Warnings = s.warnings
+	return c, nil
+}
+
+// FromURL returns a configuration with the one source URLWorkflow. Each pair is "option=value", for an option of the
+// source or for one such as nats.url; the URL's query may hold more. They override environ.
+func FromURL(address string, pairs, environ []string) (*Config, error) {
+	s, root := newScope(), &setting{}
+	s.implied = "sources." + URLWorkflow
+	s.applyEnvironment(root, environ)
+	if sources := root.get("sources"); sources != nil {
+		sources.children = slices.DeleteFunc(sources.children, func(w *setting) bool { return w.key != URLWorkflow })
+	}
+	root.children = slices.DeleteFunc(root.children, func(section *setting) bool { return section.key == "sinks" })
+
+	address, query, _ := strings.Cut(address, "?")
+	all := []string{"url=" + address}
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		plain, err := url.PathUnescape(pair)
+		if err != nil {
+			s.fail(s.implied+".url", "its query has a bad escape: write a %% as %%25")
+		}
+		all = append(all, plain)
+	}
+	for key, value := range s.readPairs(append(all, pairs...)) {
+		path := optionPath(key)
+		if !slices.Contains([]string{"nats", "checkpoint", "http", "log"}, path[0]) {
+			path = append([]string{"sources", URLWorkflow}, path...)
+		}
+		root.override(path, value, "")
+	}
+	return s.finish(root)
+}
+
+// ParseSplit reads the "option=value" pairs of the split command. It takes every option of a source, so that a
+// source's can be pasted, and uses those of splitting.
+func ParseSplit(pairs []string) (splitter.Options, error) {
+	s, root, source := newScope(), &setting{}, &Source{}
+	for key, value := range s.readPairs(pairs) {
+		if value == "" && (key == "jsonPath" || key == "xPath") { // as from a shell variable that is not set
+			s.fail(key, "is empty")
+		}
+		root.override(optionPath(key), value, "")
+	}
+	s.decodeSection(reflect.ValueOf(source).Elem(), root)
+	options := s.checkSplitting(source)
+	if len(s.problems) > 0 {
+		return splitter.Options{}, &Error{s.problems}
+	}
+	return options, nil
+}
+
+// readPairs yields the key and value of each pair, in order.
+func (s scope) readPairs(pairs []string) iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		previous := ""
+		for _, pair := range pairs {
+			key, value, ok := strings.Cut(pair, "=")
+			if !ok || key == "" {
+				// It is not quoted, since it may be the second word of a password.
+				reason := "an argument is not of the form option=value"
+				if previous != "" {
+					reason = fmt.Sprintf("the argument after %s is not of the form option=value; a value with spaces needs quotes", previous)
+				}
+				s.problems = append(s.problems, Problem{Reason: reason})
+				continue
+			}
+			if previous = keyStart.FindString(key); !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// optionPath splits "batch.dependsOn.b.csv" into batch, dependsOn and b.csv.
+func optionPath(key string) []string {
+	if strings.HasPrefix(key, "batch.") {
+		return strings.SplitN(key, ".", 3)
+	}
+	return strings.SplitN(key, ".", 2)
+}

@@ -1,0 +1,110 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+)
+
+// option is a field that has a key. Its other tags are:
+//
+//	default   the value that it starts with, as a user would write it
+//	shown     what the reference gives as its default, where that is not one value
+//	oneof     its values, which are read in any letter case
+//	min, max  its range
+//	exact     white space is part of the value, and a list is not split at commas
+//	local     it is a path on this machine, in which ~/ is the home directory
+//	scaled    a bare number is in timeUnit
+type option struct {
+	key string
+	reflect.StructField
+}
+
+func (o option) is(tag string) bool { return o.Tag.Get(tag) == "true" }
+
+// optionsOf lists the options of a struct, with those of the structs that it embeds.
+func optionsOf(t reflect.Type) []option {
+	var options []option
+	for _, f := range reflect.VisibleFields(t) {
+		if key := f.Tag.Get("key"); key != "" {
+			options = append(options, option{key, f})
+		}
+	}
+	return options
+}
+
+// sectionOf returns the struct whose options a field of this type holds, or nil if the field is a plain value.
+func sectionOf(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() == reflect.Struct && len(optionsOf(t)) > 0 {
+		return t
+	}
+	return nil
+}
+
+// keysOf lists the paths of a struct's options, such as "batch" and "batch.expect".
+func keysOf(t reflect.Type) []string {
+	var keys []string
+	for _, o := range optionsOf(t) {
+		keys = append(keys, o.key)
+		if section := sectionOf(o.Type); section != nil {
+			for _, key := range keysOf(section) {
+				keys = append(keys, o.key+"."+key)
+			}
+		}
+	}
+	return keys
+}
+
+// SourceOptions lists the names of a source's options, such as "delay" and "batch.expect".
+func SourceOptions() []string { return keysOf(reflect.TypeFor[Source]()) }
+
+// SinkOptions lists the names of a sink's options.
+func SinkOptions() []string { return keysOf(reflect.TypeFor[Sink]()) }
+
+var separators = strings.NewReplacer("_", "", "-", "", ".", "")
+
+// fold drops what does not matter in the name of a variable.
+func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
+
+// nearest returns the known name that is most like name.
+func nearest(name string, known []string) (best string) {
+	name = fold(name[:min(len(name), 64)])
+	lowest := 1 << 30
+	for _, k := range known {
+		cost := 2 * distance(name, fold(k))
+		// "expect" belongs under batch, and "timeout" is part of a longer name.
+		if last := k[strings.LastIndexByte(k, '.')+1:]; fold(last) == name {
+			cost = min(cost, 1)
+		} else if len(name) > 3 && strings.Contains(fold(k), name) {
+			cost = min(cost, 3)
+		}
+		if cost < lowest {
+			best, lowest = k, cost
+		}
+	}
+	return best
+}
+
+// distance counts the insertions, deletions, changes and swaps that turn a into b.
+func distance(a, b string) int {
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			if d[i][j] = i + j; i == 0 || j == 0 {
+				continue
+			}
+			change := d[i-1][j-1]
+			if a[i-1] != b[j-1] {
+				change++
+			}
+			d[i][j] = min(change, d[i-1][j]+1, d[i][j-1]+1)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
+			}
+		}
+	}
+	return d[len(a)][len(b)]
+}

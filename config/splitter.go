@@ -1,0 +1,62 @@
+package config
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/splitter"
+)
+
+// Splitter returns the options for splitting, with the key files read. MaxEventSize is 0 where the broker's limit is
+// to apply.
+func (s *Source) Splitter() (splitter.Options, error) {
+	key, keyErr := readFile("pgpKeyFile", s.PGPKeyFile)
+	signer, signerErr := readFile("pgpSignerFile", s.PGPSignerFile)
+	return splitter.Options{
+		FileType: string(s.FileType), Charset: s.Charset, Compression: string(s.Compression),
+		PGPKey: key, PGPPassphrase: s.PGPPassphrase.Reveal(), PGPSigner: signer,
+		MaxEventSize: int(s.MaxEventSize), MaxDocumentSize: int64(s.MaxDocumentSize),
+		Validate: s.Validate, StopOnException: s.StopOnException,
+		EventDelimiter: s.EventDelimiter, PayloadFormat: string(s.PayloadFormat), IgnoreHeaderLine: s.IgnoreHeaderLine,
+		ParamNames: s.ParamNames, ParamDelimiter: s.ParamDelimiter, Quote: s.Quote,
+		SkipLines: s.SkipLines, SkipTrailingLines: s.SkipTrailingLines,
+		JSONPath: s.JSONPath, XPath: s.XPath, Namespaces: s.Namespaces, Context: s.Context,
+	}, errors.Join(keyErr, signerErr)
+}
+
+func (s scope) checkSplitting(source *Source) splitter.Options {
+	options, err := source.Splitter()
+	_, faults := splitter.New(options)
+	for _, fault := range slices.Concat(each(err), each(faults)) {
+		option, reason := optionOf(fault)
+		s.fail(option, "%v", reason)
+	}
+	if t := source.FileType; t != "" {
+		reason := "with fileType: " + string(t)
+		if t != FileTypeJSON {
+			s.idle(reason, "jsonPath")
+		}
+		if t != FileTypeXML {
+			s.idle(reason, "xPath", "namespaces")
+		}
+		if t != FileTypeDelimited {
+			s.idle(reason, "eventDelimiter", "paramNames", "paramDelimiter", "quote", "skipLines", "skipTrailingLines")
+		}
+	}
+	return options
+}
+
+// optionOf takes an error about one option apart.
+func optionOf(err error) (option string, reason error) {
+	if e, ok := errors.AsType[*optionError](err); ok {
+		return e.option, e.err
+	}
+	if e, ok := errors.AsType[*splitter.OptionError](err); ok {
+		return e.Option, e.Err
+	}
+	if e, ok := errors.AsType[*remote.OptionError](err); ok {
+		return e.Option, e.Err
+	}
+	return "", err
+}
