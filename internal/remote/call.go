@@ -152,6 +152,10 @@ func (c *Conn) receive(r io.Reader) error {
 			return err
 		}
 		c.heard.Store(true)
+		// This is how a gateway says that it lost the server behind it, which is no fault of the file.
+		if _, err := a.as(a.kind); answered(err, statusNoConnection, statusConnectionLost) {
+			return err
+		}
 		settled := c.settle(a.id)
 		if settled == nil {
 			return errors.New("the server answered a request that was not made")

@@ -173,7 +173,7 @@ func (s *Server) overTCP(ctx context.Context, handshake func(context.Context, ne
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("%w: timed out before the login, with connectTimeout %v", ErrConnection, s.options.ConnectTimeout)
+	return fmt.Errorf("%w: timed out with no session after %v (connectTimeout)", ErrConnection, s.options.ConnectTimeout)
 }
 
 func handshakeError(err error) error {

@@ -58,16 +58,18 @@ func (e *HostKeyError) Error() string {
 		e.Addr, e.Offered, strings.Join(e.Trusted, " or "), e.Remedy)
 }
 
-// Status codes of SFTP version 3, and one of later versions that some servers send regardless.
+// Status codes of SFTP version 3, and two of later versions that some servers send regardless.
 const (
-	statusOK          = 0
-	statusEOF         = 1
-	statusNoSuchFile  = 2
-	statusDenied      = 3
-	statusBadMessage  = 5
-	statusUnsupported = 8
-	statusNoSuchPath  = 10
-	statusExists      = 11
+	statusOK             = 0
+	statusEOF            = 1
+	statusNoSuchFile     = 2
+	statusDenied         = 3
+	statusBadMessage     = 5
+	statusNoConnection   = 6
+	statusConnectionLost = 7
+	statusUnsupported    = 8
+	statusNoSuchPath     = 10
+	statusExists         = 11
 )
 
 // statusError is the server's refusal of one request. The connection is still good.
@@ -117,8 +119,8 @@ func declined(err error) bool {
 // connectionError keeps only the text of its cause, which is often io.EOF and must not pass for the end of a file.
 func connectionError(cause error) error {
 	text := cause.Error()
-	if strings.HasSuffix(text, "EOF") {
-		text = "closed by the server or the network"
+	if before, ended := strings.CutSuffix(text, "EOF"); ended {
+		text = strings.TrimSuffix(before, "unexpected ") + "closed by the server or the network"
 	}
 	return fmt.Errorf("%w: %s", ErrConnection, printable(text))
 }

@@ -43,11 +43,7 @@ func (p piece) end() int64 { return p.offset + int64(p.length) }
 // at returns some bytes from pos on, valid until the next call, or none at the end.
 func (f *fetch) at(pos int64) ([]byte, error) {
 	pos = min(pos, f.size)
-	passed := 0
-	for passed < len(f.pieces) && f.pieces[passed].end() <= pos {
-		passed++
-	}
-	f.discard(passed)
+	f.advance(pos)
 	if len(f.pieces) > 0 && f.pieces[0].offset > pos {
 		f.discard(len(f.pieces))
 	}
@@ -72,10 +68,10 @@ func (f *fetch) at(pos int64) ([]byte, error) {
 		} else if err := f.await(0); err != nil {
 			return nil, err
 		}
-		if len(f.pieces) == 0 || f.pieces[0].end() > pos {
+		// A short answer may end before the place that a Seek went to.
+		if f.advance(pos); len(f.pieces) > 0 && f.pieces[0].data != nil {
 			break
 		}
-		f.discard(1) // a short answer that ends before where a Seek went
 	}
 	if len(f.pieces) == 0 {
 		return nil, nil
@@ -83,7 +79,16 @@ func (f *fetch) at(pos int64) ([]byte, error) {
 	return f.pieces[0].data[pos-f.pieces[0].offset:], nil
 }
 
-func (f *fetch) window() int64 { return min(readWindow, int64(f.conn.maxRequests)*int64(f.readSize)) }
+// advance forgets the pieces that lie before pos.
+func (f *fetch) advance(pos int64) {
+	for len(f.pieces) > 0 && f.pieces[0].end() <= pos {
+		f.discard(1)
+	}
+}
+
+func (f *fetch) window() int64 {
+	return min(readWindow, int64(min(f.conn.maxRequests, readWindow))*int64(f.readSize))
+}
 
 // begin opens the file, asks for its first bytes and checks its version beside them. For a small file that is all:
 // four requests, and two round trips until the data is there.
@@ -179,17 +184,26 @@ func (f *fetch) receive(p *piece) (short bool, err error) {
 // verify checks the answer to an fstat against the version wanted.
 func (f *fetch) verify(fstat *call) error {
 	a, err := fstat.attributes(f.ctx)
-	switch {
-	case err != nil && !answered(err):
+	if err != nil && !answered(err) {
 		return err
-	case a.has(attrTimes) && !f.modTime.IsZero() && a.modTime.Unix() != f.modTime.Unix():
-		return ErrChanged
-	case !a.has(attrSize):
-		return f.probe()
-	case a.size != f.size:
-		return ErrChanged
 	}
-	return nil
+	if f.contradicts(a) {
+		// A server whose fstat disagrees with its listing would make every file look changed, for ever.
+		a, err = f.conn.sendPath(f.ctx, fxpStat, f.path).attributes(f.ctx)
+		if err != nil && !answered(err) {
+			return err
+		} else if err != nil || f.contradicts(a) {
+			return ErrChanged
+		}
+	} else if a.has(attrSize) {
+		return nil
+	}
+	return f.probe()
+}
+
+func (f *fetch) contradicts(a attributes) bool {
+	return a.has(attrSize) && a.size != f.size ||
+		a.has(attrTimes) && !f.modTime.IsZero() && a.modTime.Unix() != f.modTime.Unix()
 }
 
 // probe checks the size by reading across the end: two bytes asked for must yield the last one.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -123,7 +122,7 @@ func (c *Conn) resolve(ctx context.Context, dir string, l *listing) error {
 	for group := range slices.Chunk(l.unresolved, 1024) {
 		stats := make([]*call, len(group))
 		for i, e := range group {
-			stats[i] = c.sendPath(ctx, fxpStat, path.Join(dir, e.Name))
+			stats[i] = c.sendPath(ctx, fxpStat, strings.TrimSuffix(dir, "/")+"/"+e.Name)
 		}
 		for i, e := range group {
 			a, err := stats[i].attributes(ctx)

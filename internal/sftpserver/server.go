@@ -178,11 +178,11 @@ func (o Options) config() *ssh.ServerConfig {
 }
 
 func (o Options) byPassword() (callbacks ssh.ServerAuthCallbacks) {
-	check := func(c ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+	check := func(c ssh.ConnMetadata, password []byte) error {
 		if c.User() != o.User || subtle.ConstantTimeCompare(password, []byte(o.Password)) != 1 {
-			return nil, errRefused
+			return errRefused
 		}
-		return nil, nil
+		return nil
 	}
 	switch {
 	case o.Password == "":
@@ -192,10 +192,12 @@ func (o Options) byPassword() (callbacks ssh.ServerAuthCallbacks) {
 			if err != nil {
 				return nil, err
 			}
-			return check(c, []byte(answers[0])) // the library has checked their number
+			return nil, check(c, []byte(answers[0])) // the library has checked their number
 		}
 	default:
-		callbacks.PasswordCallback = check
+		callbacks.PasswordCallback = func(c ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+			return nil, check(c, password)
+		}
 	}
 	return callbacks
 }

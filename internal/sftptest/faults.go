@@ -32,9 +32,9 @@ const (
 )
 
 var (
-	// ErrDropBefore, from a hook, ends the connection without performing the request.
+	// ErrDropBefore from a hook ends the connection without performing the request.
 	ErrDropBefore = errors.New("connection dropped before the request")
-	// ErrDropAfter, from a hook, performs the request and ends the connection, so that the answer is lost.
+	// ErrDropAfter from a hook performs the request and ends the connection, so that the answer is lost.
 	ErrDropAfter = errors.New("connection dropped after the request")
 )
 
