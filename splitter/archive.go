@@ -53,7 +53,7 @@ func openArchive(s *spool) (*archive, error) {
 	case file.left < 0, z != nil && len(z.File) > maxEntries:
 		return nil, errManyEntries
 	case z != nil: // an entry's name is never used as a path here, so zip.ErrInsecurePath does no harm
-	case bytes.HasPrefix([]byte("PK"), s.head[:min(len(s.head), 2)]):
+	case s.size == 0, bytes.HasPrefix(s.head, []byte("PK")):
 		return nil, &record.Fault{Reason: "zip: the archive is cut off or damaged: " + err.Error(), CutOff: true}
 	default:
 		return nil, &record.Fault{Reason: "zip: the file is not in this format; set compression if its name misleads"}

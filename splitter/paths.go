@@ -1,20 +1,51 @@
 package splitter
 
 import (
-	"errors"
-	"io"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
-	"github.com/sftpipe/sftpipe/splitter/internal/record"
+	"github.com/sftpipe/sftpipe/splitter/internal/jsonsplit"
 )
 
+// jsonPath and xmlPath are compiled paths with the names of their context paths, in the order of the values.
 type (
-	jsonPath struct{ context []string }
-	xmlPath  struct{ context []string }
-	unwired  struct{}
+	jsonPath struct {
+		*jsonsplit.Path
+		context []string
+	}
+	xmlPath struct {
+		*Path
+		context []string
+	}
 )
 
-func (jsonPath) Reader(io.Reader, bool, record.Limits) unwired  { return unwired{} }
-func (xmlPath) Reader(io.Reader, string, record.Limits) unwired { return unwired{} }
-func (unwired) Next() (record.Record, error)                    { return record.Record{}, errors.ErrUnsupported }
-func (unwired) Unselected() bool                                { return false }
-func (s *Splitter) compilePaths(*mistakes)                      {}
+// compilePaths compiles each context path by itself first, so that a mistake is laid at the right option.
+func (s *Splitter) compilePaths(m *mistakes) {
+	o := s.options
+	var inJSON, inXML []string
+	for _, name := range slices.Sorted(maps.Keys(o.Context)) {
+		path := o.Context[name]
+		var err error
+		if strings.HasPrefix(path, "$") {
+			if _, err = jsonsplit.Compile("$", []string{path}); err == nil {
+				inJSON, s.json.context = append(inJSON, path), append(s.json.context, name)
+			}
+		} else if _, err = compileXML("/", []string{path}, o.Namespaces); err == nil {
+			inXML, s.xml.context = append(inXML, path), append(s.xml.context, name)
+		}
+		if err != nil {
+			m.add("context", fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	if len(o.Context) > 0 && (o.FileType == Delimited || o.FileType == Binary) {
+		m.add("context", fmt.Errorf("a %s file has no paths", o.FileType))
+	}
+	var err error
+	s.json.Path, err = jsonsplit.Compile(cmp.Or(o.JSONPath, "$"), inJSON)
+	m.add("jsonPath", err)
+	s.xml.Path, err = compileXML(cmp.Or(o.XPath, "/"), inXML, o.Namespaces)
+	m.add("xPath", err)
+}

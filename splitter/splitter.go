@@ -131,11 +131,12 @@ func tableOptions(o Options, m *mistakes) delimited.Options {
 			m.add(d[0], fmt.Errorf("it must be valid UTF-8 of at most %d bytes", longest))
 		}
 	}
-	if strings.EqualFold(t.Quote, "none") || t.Text && o.Quote == "" {
+	switch {
+	case strings.EqualFold(t.Quote, "none"), t.Text && o.Quote == "":
 		t.Quote = ""
-	} else if utf8.RuneCountInString(t.Quote) != 1 || !utf8.ValidString(t.Quote) || strings.ContainsAny(t.Quote, "\r\n") {
+	case utf8.RuneCountInString(t.Quote) != 1, !utf8.ValidString(t.Quote), strings.ContainsAny(t.Quote, "\r\n"):
 		m.add("quote", fmt.Errorf("%q is neither one character nor none", t.Quote))
-	} else if strings.HasPrefix(t.Separator, t.Quote) || strings.HasPrefix(t.End, t.Quote) {
+	case strings.HasPrefix(t.Separator, t.Quote), strings.HasPrefix(t.End, t.Quote):
 		m.add("quote", fmt.Errorf("a delimiter begins with %q too; set another quote, or none", t.Quote))
 	}
 	if !t.Text && t.Separator != "" && (t.Separator == t.End || (t.End == "" || t.End == "\n") && strings.ContainsAny(t.Separator, "\r\n")) {

@@ -10,5 +10,6 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringP("config", "c", "", "the configuration file (default sftpipe.yaml, if it exists)")
+	root.AddCommand(newSplit())
 	return root
 }

@@ -55,7 +55,8 @@ func (in *input) makeRoom() {
 		}
 		room = make([]byte, 0, size)
 	}
-	in.buf = append(room, kept...)
+	in.buf = room[:len(kept)]
+	copy(in.buf, kept)
 	in.base += int64(in.start)
 	in.pos -= in.start
 	in.start = 0

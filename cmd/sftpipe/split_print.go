@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"github.com/sftpipe/sftpipe/splitter"
+)
+
+// eventPrinter writes the events of the split command to standard output.
+type eventPrinter struct {
+	out              *bufio.Writer
+	lines            *json.Encoder // nil without --json
+	context          map[string]string
+	binary, terminal bool
+}
+
+// eventLine is what --json prints.
+type eventLine struct {
+	Record   int64             `json:"record"`
+	Payload  string            `json:"payload"`
+	Encoding string            `json:"encoding,omitempty"`
+	Entry    string            `json:"entry,omitempty"`
+	Context  map[string]string `json:"context,omitempty"`
+}
+
+func newEventPrinter(o splitter.Options, asJSON bool) *eventPrinter {
+	p := &eventPrinter{
+		out: bufio.NewWriterSize(os.Stdout, 64<<10), context: map[string]string{},
+		binary: o.FileType == splitter.Binary, terminal: term.IsTerminal(int(os.Stdout.Fd())),
+	}
+	for name := range o.Context {
+		p.context[name] = ""
+	}
+	if asJSON {
+		p.lines = json.NewEncoder(p.out)
+		p.lines.SetEscapeHTML(false)
+	}
+	return p
+}
+
+// printAll prints the events, and the rejects to messages, until the file ends or fails.
+func (p *eventPrinter) printAll(records *splitter.Reader, name string, messages io.Writer) (rejected bool, err error) {
+	for err == nil {
+		var r splitter.Record
+		switch r, err = records.Next(); {
+		case err == io.EOF:
+			return rejected, p.out.Flush()
+		case err != nil:
+		case r.Reject == "":
+			err = p.print(r, records)
+		default:
+			rejected, err = true, p.out.Flush() // so that the reject shows in its place
+			reason := &splitter.Error{File: name, Entry: r.Entry, Line: r.Line, Reason: fmt.Sprintf("record %d is rejected: %s", r.Number, r.Reject)}
+			fmt.Fprintf(messages, "sftpipe: %v\n\t%s\n", reason, inert(r.Payload))
+		}
+	}
+	return rejected, cmp.Or(p.out.Flush(), err)
+}
+
+func (p *eventPrinter) print(r splitter.Record, records *splitter.Reader) error {
+	if p.lines != nil {
+		for name := range p.context {
+			p.context[name] = records.Context(name)
+		}
+		line := eventLine{Record: r.Number, Payload: string(r.Payload), Entry: r.Entry, Context: p.context}
+		if p.binary {
+			line.Payload, line.Encoding = base64.StdEncoding.EncodeToString(r.Payload), "base64"
+		}
+		return p.lines.Encode(line)
+	}
+	if p.terminal {
+		r.Payload = inert(r.Payload)
+	}
+	if _, err := p.out.Write(r.Payload); err != nil || p.binary {
+		return err
+	}
+	return p.out.WriteByte('\n')
+}
+
+// inert returns text with escapes for all that could steer a terminal.
+func inert(text []byte) (out []byte) {
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		steers := unicode.IsControl(r) && r != '\t' && r != '\n' && (r != '\r' || len(text) < 2 || text[1] != '\n')
+		if steers || r == utf8.RuneError && size == 1 {
+			for _, b := range text[:size] {
+				out = fmt.Appendf(out, `\x%02x`, b)
+			}
+		} else {
+			out = append(out, text[:size]...)
+		}
+		text = text[size:]
+	}
+	return out
+}
