@@ -2,7 +2,9 @@ package jsonsplit
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
+	"slices"
 	"sort"
 
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
@@ -19,13 +21,16 @@ type document struct {
 
 // hold queues a value for evaluation in memory.
 func (w *walker) hold(f *frame, raw value, lane *link) {
-	if !raw.whole {
-		w.failUnheld(f)
+	if !raw.whole || w.scanner.Raw.Outgrown() {
+		w.fault = w.unheld(w.outermostHeld())
+		return
+	}
+	if !w.inTime(f, lane) {
 		return
 	}
 	l := w.queue.add(lane, linkDocument, f.context)
 	l.document = &document{offset: f.offset, changes: w.changes, line: f.line}
-	if len(raw.text) > runSize && w.scanner.Raw.Depth() == 0 && len(w.frames) == 1 {
+	if len(raw.text) > runSize && w.scanner.Raw.Depth() == 0 {
 		l.data = raw.text
 		w.scanner.Raw.Surrender()
 	} else {
@@ -34,9 +39,22 @@ func (w *walker) hold(f *frame, raw value, lane *link) {
 	w.queue.waiting += int64(len(l.data))
 }
 
-func (w *walker) failUnheld(f *frame) {
-	w.fail(f.line, "the value that begins here is larger than maxDocumentSize (%d bytes), and jsonPath needs it in memory: %s",
-		w.limits.Document, w.path.advice)
+func (w *walker) outermostHeld() *frame {
+	return &w.frames[slices.IndexFunc(w.frames, func(f frame) bool { return f.held })]
+}
+
+// blame puts a held value's size before any later error, since how soon the scanner notices it depends on where reads end.
+func (w *walker) blame(err error) error {
+	if w.scanner.Raw.Outgrown() {
+		w.scanner.Err = nil
+		return w.unheld(w.outermostHeld())
+	}
+	return err
+}
+
+func (w *walker) unheld(f *frame) *record.Fault {
+	const reason = "the value that begins here is larger than maxDocumentSize (%d bytes), and jsonPath needs it in memory: %s"
+	return &record.Fault{Line: f.line, Reason: fmt.Sprintf(reason, w.limits.Document, w.path.advice)}
 }
 
 // evaluate yields the records in a held value.

@@ -90,7 +90,7 @@ func (p *Path) plan(q *query.Query, n int) {
 
 func (p *Path) link(segments []query.Segment, next *step) *step {
 	for _, segment := range slices.Backward(segments) {
-		next = &step{Segment: segment, next: next}
+		next = &step{Segment: segment, kind: stepSelect, next: next}
 		for _, s := range segment.Selectors {
 			p.longestName = max(p.longestName, len(s.Name))
 			if s.Kind == query.Test {

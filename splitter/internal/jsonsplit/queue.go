@@ -1,6 +1,9 @@
 package jsonsplit
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 const (
 	// runSize is the size past which a run takes no more records.
@@ -31,11 +34,10 @@ type link struct {
 	expectant bool
 	// overtaken marks a lane that was given up on: records behind it have left, so it can take no more.
 	overtaken bool
-	// tentative marks a context link that keeps its value in data until a filter has decided.
-	tentative bool
-	// slot is the index of a context link's path.
-	slot int
-	data []byte
+	// slot is the index of a context link's path, and verdict what its values depend on, if anything.
+	slot    int
+	verdict *verdict
+	data    []byte
 	// read is how much of a run has left.
 	read     int
 	context  *snapshot
@@ -49,11 +51,13 @@ type queue struct {
 	// waiting is the memory taken by records in any ring.
 	waiting int64
 	spare   []*link
+	// large is a spare buffer for a record that is larger than a run.
+	large []byte
 }
 
 func (q *queue) reset() {
 	q.root = link{prev: &q.root, next: &q.root}
-	q.waiting = 0
+	q.waiting, q.large = 0, nil
 }
 
 func (q *queue) newLink(kind linkKind) *link {
@@ -82,8 +86,12 @@ func (q *queue) remove(l *link) {
 		q.waiting -= linkCost + int64(len(l.data))
 	}
 	l.unlink()
-	// One large buffer is worth keeping, for a file of large records.
-	if len(q.spare) < maxSpare && (cap(l.data) <= 2*runSize || len(q.spare) == 0) {
+	if l.kind == linkDocument && len(l.data) > runSize { // others may share it
+		l.data = nil
+	} else if cap(l.data) > 2*runSize {
+		q.large, l.data = l.data[:0], nil
+	}
+	if len(q.spare) < maxSpare {
 		*l = link{data: l.data[:0]}
 		q.spare = append(q.spare, l)
 	}
@@ -109,13 +117,20 @@ func (q *queue) add(lane *link, kind linkKind, context *snapshot) *link {
 }
 
 func (l *link) takes(size int, context *snapshot) bool {
-	return l.kind == linkRun && l.context == context && len(l.data)+size <= runSize
+	return l.kind == linkRun && l.context == context && len(l.data)+size+2*binary.MaxVarintLen64 <= runSize
 }
 
 func (q *queue) put(lane *link, payload []byte, line int64, truncated bool, context *snapshot) {
 	run := lane.prev
 	if !run.takes(len(payload), context) {
+		full := run.kind == linkRun && run.context == context
 		run = q.add(lane, linkRun, context)
+		if len(payload) > runSize && len(payload) > cap(q.large)/4 {
+			run.data, q.large = q.large, nil
+		} else if full {
+			// Many are waiting, and growing each run in steps would leave several times their size as garbage.
+			run.data = slices.Grow(run.data, runSize)
+		}
 	}
 	size := uint64(len(payload)) << 1
 	if truncated {
@@ -168,19 +183,10 @@ func (q *queue) overtake(limit int64) bool {
 	if !lane.expectant {
 		limit /= 4
 	}
-	if q.waiting <= limit || lane == &q.root {
+	if q.waiting <= limit || lane == &q.root || lane.kind != linkLane {
 		return false
 	}
 	lane.unlink()
 	lane.overtaken = true
 	return true
-}
-
-// trim lets go of large spare buffers.
-func (q *queue) trim() {
-	for _, l := range q.spare {
-		if cap(l.data) > 2*runSize {
-			l.data = nil
-		}
-	}
 }

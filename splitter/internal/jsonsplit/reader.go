@@ -11,6 +11,9 @@ import (
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
 
+// minPatience keeps a small limit on documents from failing paths that are streamed.
+const minPatience = 4 << 20
+
 var (
 	newline    = []byte("\n")
 	everyChild = []query.Segment{{Selectors: []query.Selector{{Kind: query.Wildcard}}}}
@@ -41,9 +44,9 @@ type reading struct {
 // The Reader must be closed.
 func (p *Path) Reader(r io.Reader, lines bool, limits record.Limits) *Reader {
 	g := readings.Get().(*reading)
-	g.path, g.limits, g.context = p, limits, noContext
+	g.path, g.limits, g.patience, g.context = p, limits, max(limits.Document, minPatience), noContext
 	if len(p.context) > 0 {
-		g.context = &snapshot{make([]string, len(p.context))}
+		g.context = &snapshot{values: make([]string, len(p.context))}
 	}
 	g.layout = layout{declared: lines, fresh: true}
 	g.scanner.Reset(r)
@@ -75,7 +78,6 @@ func (r *Reader) Close() {
 	g.reset()
 	g.scanner.Reset(nil)
 	g.probe.Load(nil)
-	g.queue.trim()
 	g.trials, g.filters, g.held = nil, query.Evaluator{}, query.Evaluator{}
 	readings.Put(g)
 }
@@ -83,7 +85,11 @@ func (r *Reader) Close() {
 func (r *reading) next() (record.Record, error) {
 	for {
 		var err error
-		switch front := r.queue.root.next; {
+		front := r.queue.root.next
+		if r.awaited > 0 {
+			front = &r.queue.root
+		}
+		switch {
 		case front.kind == linkRun && front.read < len(front.data):
 			payload, line, truncated := front.take()
 			return r.record(payload, line, truncated, front.context), nil
@@ -98,8 +104,8 @@ func (r *reading) next() (record.Record, error) {
 			}
 			r.endEvaluation()
 			r.queue.remove(front)
-		case r.queue.waiting > 0 && r.queue.overtake(r.limits.Document):
-		case r.queue.waiting > r.limits.Document:
+		case r.queue.waiting > 0 && r.queue.overtake(r.patience):
+		case r.queue.waiting > r.patience:
 			r.fail(r.scanner.Line(), "more than maxDocumentSize (%d bytes) of records wait for a filter on a value around them; "+
 				"a path that filters only the record itself streams, such as $.days[*].orders[?@.qty > 0]", r.limits.Document)
 			return record.Record{}, r.fault
@@ -113,7 +119,7 @@ func (r *reading) next() (record.Record, error) {
 			}
 		}
 		if err != nil {
-			return r.salvage(err)
+			return r.salvage(r.blame(err))
 		}
 	}
 }
@@ -126,7 +132,7 @@ func (r *reading) endEvaluation() {
 }
 
 func (r *reading) record(payload []byte, line int64, truncated bool, context *snapshot) record.Record {
-	rec := record.Record{Payload: payload, Line: line, Truncated: truncated, Context: context.values}
+	rec := record.Record{Payload: payload, Line: line, Truncated: truncated, Context: context.settled()}
 	if truncated {
 		rec.Reject = r.limits.TooLarge()
 	}

@@ -14,11 +14,13 @@ const maxThreads = 600_000
 // walker follows the record path and the context paths through one top-level value, a child at a time. It enters only the
 // arrays and objects in which a path is under way, and has the scanner pass over everything else.
 type walker struct {
-	path    *Path
-	limits  record.Limits
-	scanner scan.Scanner
-	queue   queue
-	filters query.Evaluator
+	path   *Path
+	limits record.Limits
+	// patience is how much memory the records that wait for their turn may take.
+	patience int64
+	scanner  scan.Scanner
+	queue    queue
+	filters  query.Evaluator
 
 	// frames are the values being read, outermost first. Each owns the top of the other three stacks.
 	frames  []frame
@@ -32,6 +34,8 @@ type walker struct {
 	context *snapshot
 	// changes lists the contexts that began inside the values being held.
 	changes []change
+	// awaited counts the verdicts on which the context depends. No record leaves until it is 0.
+	awaited int
 	fault   *record.Fault
 }
 
@@ -63,11 +67,14 @@ type thread struct {
 }
 
 func (w *walker) reset() {
+	if cap(w.threads)+cap(w.duties) > record.MaxDepth {
+		w.frames, w.threads, w.duties = nil, nil, nil
+	}
 	clear(w.frames[:cap(w.frames)])
 	clear(w.threads[:cap(w.threads)])
 	clear(w.duties[:cap(w.duties)])
 	w.frames, w.threads, w.duties, w.trials = w.frames[:0], w.threads[:0], w.duties[:0], w.trials[:0]
-	w.changes, w.fault = nil, nil
+	w.changes, w.awaited, w.fault = nil, 0, nil
 	w.queue.reset()
 }
 
@@ -254,4 +261,4 @@ func (w *walker) spawn(f *frame, st *step, lane *link) {
 	}
 }
 
-func (f *frame) container() bool { return f.opener == '{' || f.opener == '[' }
+func (f *frame) container() bool { return isOpener(f.opener) }

@@ -6,6 +6,7 @@ package scan
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -17,6 +18,8 @@ const (
 	maxEmptyReads = 100
 )
 
+var errOutgrown = errors.New("a value is larger than the limit of its recording")
+
 // Scanner reads JSON from a source or from memory.
 type Scanner struct {
 	// Err is a *record.Fault, or the source's error.
@@ -24,6 +27,7 @@ type Scanner struct {
 	// OneLine makes a line feed a token that no value accepts, in place of white space.
 	OneLine bool
 	// Compact records values without the white space between their tokens, and Raw as they are.
+	// Reading stops with an error soon after Raw is Outgrown.
 	Compact, Raw Tape
 
 	source io.Reader
@@ -117,13 +121,16 @@ func (s *Scanner) DiscardLine() bool {
 	return false
 }
 
-// Ahead returns the next n bytes, or fewer if the input stops, without consuming them. They are valid until s reads again.
-func (s *Scanner) Ahead(n int) []byte {
-	s.ensure(n)
-	return s.buf[s.pos:min(s.pos+n, len(s.buf))]
+// Ahead returns the next n bytes without consuming them. They are valid until s reads again. If the input stops first,
+// it returns fewer, with io.EOF or the source's error.
+func (s *Scanner) Ahead(n int) ([]byte, error) {
+	if !s.ensure(n) {
+		return s.buf[s.pos:], s.stop
+	}
+	return s.buf[s.pos : s.pos+n], nil
 }
 
-// AheadLine is like Ahead, but stops after a line feed. If the input stops first, it also returns io.EOF or the source's error.
+// AheadLine is like Ahead, but stops after a line feed.
 func (s *Scanner) AheadLine(n int) ([]byte, error) {
 	for searched := 0; ; {
 		text := s.buf[s.pos:min(s.pos+n, len(s.buf))]
@@ -156,6 +163,10 @@ func (s *Scanner) fill() bool {
 	if cap(s.buf)-len(s.buf) < bufferSize/4 {
 		s.makeRoom()
 	}
+	if s.Raw.lost > 0 {
+		s.stop = errOutgrown
+		return false
+	}
 	for range maxEmptyReads {
 		n, err := s.source.Read(s.buf[len(s.buf):cap(s.buf)])
 		s.buf, s.stop = s.buf[:len(s.buf)+n], err
@@ -174,6 +185,7 @@ func (s *Scanner) makeRoom() {
 	if len(rest) > cap(room)/2 {
 		room = make([]byte, 0, 2*cap(room))
 	}
-	s.buf, s.base = append(room, rest...), s.Offset()
+	room = append(room, rest...)
+	s.buf, s.base = room, s.Offset()
 	s.pos, s.Compact.mark, s.Raw.mark = 0, 0, 0
 }

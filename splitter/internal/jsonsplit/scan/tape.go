@@ -32,6 +32,12 @@ func (t *Tape) reset(s *Scanner) {
 // Depth is the number of open recordings.
 func (t *Tape) Depth() int { return len(t.open) }
 
+// Outgrown reports whether an open recording is past its limit.
+func (t *Tape) Outgrown() bool {
+	t.flush()
+	return t.lost > 0
+}
+
 // Open starts a recording of at most limit bytes at the scanner's position.
 func (t *Tape) Open(limit int64) {
 	t.flush()
@@ -70,7 +76,13 @@ func (t *Tape) flush() {
 }
 
 func (t *Tape) write() {
-	t.text = append(t.text, t.scanner.buf[t.mark:t.scanner.pos]...)
+	more := t.scanner.buf[t.mark:t.scanner.pos]
+	if size := len(t.text) + len(more); size > cap(t.text) && size > maxKept {
+		// append grows a large buffer by a quarter at a time, which leaves four times a document's size as garbage.
+		room := max(int64(size), min(2*int64(size), t.open[t.lost].limit))
+		t.text = append(make([]byte, 0, room+bufferSize), t.text...)
+	}
+	t.text = append(t.text, more...)
 	t.mark = t.scanner.pos
 	// The outermost live recording always starts at 0.
 	for t.lost < len(t.open) && int64(len(t.text)) > t.open[t.lost].limit {
