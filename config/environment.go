@@ -54,7 +54,7 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 	if i < 0 {
 		for _, section := range sections {
 			if distance(head, section.key) == 1 && rest != "" {
-				s.warnings = append(s.warnings, Problem{Place: name, Reason: "is ignored; did you mean " + variableOf(section.key, rest) + "?"}.String())
+				s.warnings = append(s.warnings, Problem{Place: name, Reason: "is ignored; did you mean " + Variable(section.key, rest) + "?"}.String())
 			}
 		}
 		return nil
@@ -64,7 +64,7 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 		var workflow string
 		workflow, rest, _ = strings.Cut(rest, "_")
 		if path = append(path, s.workflowOf(root.get(head), workflow, name)); rest == "" || workflow == "" {
-			s.problems = append(s.problems, Problem{Place: name, Reason: "needs a workflow and an option, as in " + variableOf(head, "orders", "url")})
+			s.problems = append(s.problems, Problem{Place: name, Reason: "needs a workflow and an option, as in " + Variable(head, "orders", "url")})
 			return nil
 		}
 		section = sectionOf(sections[i].Type.Elem())
@@ -76,11 +76,11 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 	if i := find(rest); i >= 0 {
 		return append(path, strings.Split(keys[i], ".")...)
 	}
-	hint := variableOf(append(path, nearest(rest, keys))...) + "?"
+	hint := Variable(append(path, nearest(rest, keys))...) + "?"
 	for words, n := strings.Split(rest, "_"), 1; len(path) == 2 && n < len(words); n++ {
 		// A near miss is a misspelt option; anything else that ends in an option has an underscore in the workflow's name.
 		if i := find(strings.Join(words[n:], "")); i >= 0 && distance(fold(rest), fold(nearest(rest, keys))) > 1 {
-			hint = variableOf(head, path[1]+strings.Join(words[:n], ""), keys[i]) + "? A dash in a workflow's name is left out"
+			hint = Variable(head, path[1]+strings.Join(words[:n], ""), keys[i]) + "? A dash in a workflow's name is left out"
 			break
 		}
 	}
@@ -106,8 +106,8 @@ func (s scope) workflowOf(workflows *setting, word, variable string) string {
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
-// variableOf returns the name of the variable for an option's path.
-func variableOf(path ...string) string {
+// Variable returns the name of the environment variable for an option, such as "sources", "orders", "includeExt".
+func Variable(path ...string) string {
 	name := wordStart.ReplaceAllString(strings.Join(path, "_"), "${1}_$2")
 	return "SFTPIPE_" + strings.ToUpper(strings.NewReplacer("-", "", ".", "_").Replace(name))
 }
