@@ -85,6 +85,8 @@ func TestValuesAndNames(t *testing.T) {
 		{"list in a value", "id,tags\n1,a;b\n2,c;d\n", header, lines(`{"id":"1","tags":"a;b"}`, `{"id":"2","tags":"c;d"}`)},
 		{"one column", "name\nAda\nSmith, J\nBo\n", header, lines(`{"name":"Ada"}`, "reject 3…", `{"name":"Bo"}`)},
 		{"first column named", "id,\n1,2\n3,4\n", header, lines(`{"id":"1","column2":"2"}`, `{"id":"3","column2":"4"}`)},
+		{"two header rows", "Who,,What,\nid,name,sku,n\n1,Ada,A,2\n", header, lines("fault…line 1: …skipLines")},
+		{"sparse header", "a,,b,\n1,x,y,z\n2,x,y,z\n", header, lines(`{"a":"1","column2":"x",…`, `{"a":"2",…`)},
 		{"two separators", "\na,b;c\nd,e;f\n", header, lines("fault cutOff=false: two separators: line 2: …paramDelimiter")},
 		{"no header, decimal comma", "A;1,50\n", options{}, lines(`{"column1":"A","column2":"1,50"}`)},
 		{"no header, list", "1,a;b\n", options{}, lines(`{"column1":"1","column2":"a;b"}`)},

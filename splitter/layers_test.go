@@ -3,6 +3,7 @@ package splitter_test
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -196,6 +197,18 @@ func TestLargeFilesPassThroughTheSpool(t *testing.T) {
 	}
 	if _, err := drain(s.Split("a.zip.pgp", strings.NewReader(file))); err == nil || errors.As(err, new(*splitter.Error)) {
 		t.Errorf("with no room for a spool: %v", err)
+	}
+}
+
+func TestContextStopsTheReadingOfASpool(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	r := newSplitter(t, header).Split("a.zip", strings.NewReader(zipped(t, "a.csv", noisyTable(20_000))))
+	r.StopWith(ctx)
+	_, err := r.Next()
+	check(t, err)
+	cancel()
+	if records, err := drain(r); err != context.Canceled {
+		t.Errorf("got %d more records and %v", len(records), err)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sftpipe/sftpipe/splitter/internal/jsonsplit"
+	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit"
 )
 
 // jsonPath and xmlPath are compiled paths with the names of their context paths, in the order of the values.
@@ -17,7 +18,7 @@ type (
 		context []string
 	}
 	xmlPath struct {
-		*Path
+		*xmlsplit.Path
 		context []string
 	}
 )
@@ -33,7 +34,7 @@ func (s *Splitter) compilePaths(m *mistakes) {
 			if _, err = jsonsplit.Compile("$", []string{path}); err == nil {
 				inJSON, s.json.context = append(inJSON, path), append(s.json.context, name)
 			}
-		} else if _, err = compileXML("/", []string{path}, o.Namespaces); err == nil {
+		} else if _, err = xmlsplit.Compile("/", []string{path}, o.Namespaces); err == nil {
 			inXML, s.xml.context = append(inXML, path), append(s.xml.context, name)
 		}
 		if err != nil {
@@ -46,6 +47,6 @@ func (s *Splitter) compilePaths(m *mistakes) {
 	var err error
 	s.json.Path, err = jsonsplit.Compile(cmp.Or(o.JSONPath, "$"), inJSON)
 	m.add("jsonPath", err)
-	s.xml.Path, err = compileXML(cmp.Or(o.XPath, "/"), inXML, o.Namespaces)
+	s.xml.Path, err = xmlsplit.Compile(cmp.Or(o.XPath, "/"), inXML, o.Namespaces)
 	m.add("xPath", err)
 }

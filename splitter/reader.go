@@ -1,6 +1,7 @@
 package splitter
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -47,6 +48,10 @@ func (s *Splitter) Resume(name string, r io.ReadSeeker, at Position) *Reader {
 	reader.seeker, reader.resume = r, at
 	return reader
 }
+
+// StopWith makes Next fail with the context's error once that is done. It must come before Next. Without it only the
+// underlying reader can interrupt, and that has been read to its end while a large file is validated or unzipped.
+func (r *Reader) StopWith(ctx context.Context) { r.source.stopped = ctx.Err }
 
 // Next returns the next record, or io.EOF after the last. Once it has returned an error it returns that again.
 func (r *Reader) Next() (Record, error) {

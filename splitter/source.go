@@ -17,13 +17,22 @@ const (
 type source struct {
 	r        io.Reader
 	size     int64
-	expanded int64 // what the layers of compression have given, all together
+	expanded int64        // what the layers of compression have given, all together
+	stopped  func() error // nil unless the caller gave a context
 	failed   error
 }
 
+// failure is why nothing more may be read, of the source or of its copy in the spool.
+func (s *source) failure() error {
+	if s.failed == nil && s.stopped != nil {
+		s.failed = s.stopped()
+	}
+	return s.failed
+}
+
 func (s *source) Read(p []byte) (int, error) {
-	if s.failed != nil {
-		return 0, s.failed
+	if err := s.failure(); err != nil {
+		return 0, err
 	}
 	n, err := s.r.Read(p)
 	s.size += int64(n)

@@ -16,6 +16,7 @@ const spoolMemory = 256 << 10
 
 // spool keeps bytes that are needed twice or at random. On disk they are encrypted under a key that dies with it.
 type spool struct {
+	source   *source
 	head     []byte   // the first spoolMemory bytes
 	file     *os.File // the rest
 	unlinked bool
@@ -31,7 +32,7 @@ func (r *Reader) fillSpool() error {
 	if r.layers.PGP {
 		content = r.source.bound(r.splitter.pgp.Open(content), "PGP")
 	}
-	r.spool = &spool{}
+	r.spool = &spool{source: &r.source}
 	_, err := io.Copy(r.spool, content)
 	return err
 }
@@ -79,6 +80,9 @@ func (s *spool) crypt(p []byte, offset int64) {
 }
 
 func (s *spool) ReadAt(p []byte, offset int64) (n int, err error) {
+	if err := s.source.failure(); err != nil {
+		return 0, err
+	}
 	if offset < 0 || offset >= s.size {
 		return 0, io.EOF
 	}

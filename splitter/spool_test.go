@@ -11,7 +11,7 @@ import (
 
 func TestSpoolKeepsNoPlainTextOnDisk(t *testing.T) {
 	text := bytes.Repeat([]byte("account 12345678\n"), 40_000)
-	s := &spool{}
+	s := &spool{source: &source{}}
 	if _, err := io.Copy(s, io.LimitReader(bytes.NewReader(text), int64(len(text)))); err != nil {
 		t.Fatal(err)
 	}

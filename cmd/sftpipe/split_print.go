@@ -61,7 +61,7 @@ func (p *eventPrinter) printAll(records *splitter.Reader, name string, messages 
 		default:
 			rejected, err = true, p.out.Flush() // so that the reject shows in its place
 			reason := &splitter.Error{File: name, Entry: r.Entry, Line: r.Line, Reason: fmt.Sprintf("record %d is rejected: %s", r.Number, r.Reject)}
-			fmt.Fprintf(messages, "sftpipe: %v\n\t%s\n", reason, inert(r.Payload))
+			fmt.Fprintf(messages, "sftpipe: %v\n\t%s\n", reason, excerpt(r))
 		}
 	}
 	return rejected, cmp.Or(p.out.Flush(), err)
@@ -85,6 +85,15 @@ func (p *eventPrinter) print(r splitter.Record, records *splitter.Reader) error 
 		return err
 	}
 	return p.out.WriteByte('\n')
+}
+
+// excerpt is as much of a reject as anyone would read.
+func excerpt(r splitter.Record) []byte {
+	const longest = 64 << 10
+	if len(r.Payload) <= longest {
+		return inert(r.Payload)
+	}
+	return append(inert(r.Payload[:longest]), "…"...)
 }
 
 // inert returns text with escapes for all that could steer a terminal.

@@ -52,7 +52,7 @@ func (r *Reader) learnSyntax() error {
 		r.syntax = head.withoutHeader(r.tables, r.width)
 		return nil
 	}
-	l, ambiguity := head.underHeader(r.tables)
+	l, ambiguity := head.underHeader(r.tables, r.columns != nil)
 	r.syntax = l.syntax
 	for range l.titles {
 		if err := r.in.nextFilled(r.syntax); err != nil {

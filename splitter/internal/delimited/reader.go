@@ -184,8 +184,8 @@ func (r *Reader) object(row *row) record.Record {
 		r.columns.add(unnamed(len(r.columns.keys)))
 	}
 	limits := r.format.limits
-	if len(row.raw) > cap(r.out) {
-		r.out = make([]byte, 0, len(row.raw)+len(row.raw)/8+bufferSize) // at once, since append would leave much garbage
+	if n := len(row.raw); n+n/4 > cap(r.out) {
+		r.out = make([]byte, 0, n+n/2+bufferSize) // at once, since append would leave much garbage
 	}
 	r.out = r.columns.appendObject(r.out[:0], row, width, r.syntax.quote, limits.Event)
 	if len(r.out) > limits.Event {

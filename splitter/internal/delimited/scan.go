@@ -39,6 +39,16 @@ func (r *row) filled() int {
 	return n
 }
 
+// gaps counts the empty cells.
+func (r *row) gaps() (n int) {
+	for _, c := range r.cells {
+		if r.empty(c) {
+			n++
+		}
+	}
+	return n
+}
+
 func (r *row) blank() bool { return !r.huge && !r.wide && !r.stray && r.filled() == 0 }
 
 // scanner finds rows and their cells.

@@ -26,6 +26,7 @@ type shape struct {
 	raw        []byte
 	width      int  // its cells; 0 if its quotes make no sense
 	filled     int  // its cells up to the last that is not empty
+	gaps       int  // its empty cells
 	afterBlank bool // a blank row comes before it
 }
 
@@ -56,7 +57,7 @@ func (s *sample) read(x *syntax) layout {
 		case r.stray:
 			l.rows = append(l.rows, shape{raw: r.raw})
 		case !r.blank():
-			l.rows = append(l.rows, shape{raw: r.raw, width: len(r.cells), filled: r.filled(), afterBlank: afterBlank})
+			l.rows = append(l.rows, shape{raw: r.raw, width: len(r.cells), filled: r.filled(), gaps: r.gaps(), afterBlank: afterBlank})
 		}
 		afterBlank = r.blank()
 	}
@@ -120,6 +121,13 @@ func (s *sample) withoutTitles(l layout) layout {
 	return titled
 }
 
+// grouped tells whether the header looks like a row of group labels: at least half empty, above a row that is all words,
+// above one that is not.
+func (s *sample) grouped(l layout) bool {
+	return len(l.rows) > 2 && l.rows[0].gaps >= 2 && 2*l.rows[0].gaps >= l.width() && l.rows[1].width == l.width() && l.rows[1].gaps == 0 &&
+		!s.anyCell(l.syntax, l.rows[1], number.Match) && s.anyCell(l.syntax, l.rows[2], number.Match)
+}
+
 // rank orders the layouts of a file with a header: the greater is the likelier.
 func (l layout) rank() []int {
 	plausible := 0
@@ -130,7 +138,7 @@ func (l layout) rank() []int {
 }
 
 // underHeader finds the separator and the titles of a file that has a header.
-func (s *sample) underHeader(tables []*syntax) (layout, *record.Fault) {
+func (s *sample) underHeader(tables []*syntax, named bool) (layout, *record.Fault) {
 	best := layout{syntax: tables[0]}
 	var rival *syntax
 	for _, x := range tables {
@@ -153,6 +161,9 @@ func (s *sample) underHeader(tables []*syntax) (layout, *record.Fault) {
 	}
 	if rival != nil {
 		return best, &record.Fault{Reason: fmt.Sprintf("the separator may be %q or %q; set paramDelimiter", best.syntax.separator, rival.separator)}
+	}
+	if !named && s.grouped(best) {
+		return best, &record.Fault{Reason: "the header seems to have two rows; set skipLines to take the names from the second, or else paramNames"}
 	}
 	return best, nil
 }
