@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -170,5 +171,7 @@ func (s scope) checkMove(key string, target expr.Template, source *Source) {
 		s.fail(key, "moved files could not be told from new ones; move them to a folder, such as .done")
 	case target.Kinds() != 0 && !target.Uses(expr.FileName) && !strings.HasSuffix(target.String(), "/"):
 		s.warn(key, "with a placeholder this is the file's whole new name; if it is a folder, end it with /")
+	case target.Kinds() != 0 && !strings.Contains(target.String(), "/") && !strings.ContainsFunc(target.Literal(""), unicode.IsLetter):
+		s.warn(key, "a new file with a name of this form will be passed over as moved already; a folder, or a suffix such as .done, avoids that")
 	}
 }

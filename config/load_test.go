@@ -306,7 +306,7 @@ func TestFromURL(t *testing.T) {
 
 func TestParseSplit(t *testing.T) {
 	got, err := ParseSplit([]string{
-		"fileType=Delimited", "paramDelimiter= ", "paramNames=a b,c", "eventDelimiter=~", "ignoreHeaderLine=true", "jsonPath=$[?@.a == 1]",
+		"paramDelimiter= ", "paramNames=a b,c", "eventDelimiter=~", "ignoreHeaderLine=true", "jsonPath=$[?@.a == 1]",
 		`namespaces={"a":"urn:a"}`, "context.id=//a:id", "delete=true", "maxEventSize=1KiB", "skipLines=1", "skipTrailingLines=2", "quote='",
 		"charset=latin1", "compression=none", "validate=true", "stopOnException=true", "xPath=//a:b",
 	})
@@ -314,7 +314,7 @@ func TestParseSplit(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, got, splitter.Options{
-		FileType: "delimited", ParamDelimiter: " ", ParamNames: []string{"a b,c"}, EventDelimiter: "~", IgnoreHeaderLine: true, JSONPath: "$[?@.a == 1]",
+		ParamDelimiter: " ", ParamNames: []string{"a b,c"}, EventDelimiter: "~", IgnoreHeaderLine: true, JSONPath: "$[?@.a == 1]",
 		Namespaces: map[string]string{"a": "urn:a"}, Context: map[string]string{"id": "//a:id"}, MaxEventSize: 1024, SkipLines: 1, SkipTrailingLines: 2,
 		Quote: "'", Charset: "latin1", Compression: "none", Validate: true, StopOnException: true, XPath: "//a:b", PayloadFormat: "json", MaxDocumentSize: 64 << 20,
 	})
