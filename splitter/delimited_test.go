@@ -63,6 +63,7 @@ func TestDelimitedOptions(t *testing.T) {
 		{"preamble", "\"Sales, March\n\n" + cities, options{IgnoreHeaderLine: true, SkipLines: 2}, two},
 		{"trailer", cities + "\"TOTAL\r\n2\r\n\r\n,\r\n\x1a", options{IgnoreHeaderLine: true, SkipTrailingLines: 2}, two},
 		{"trailer without end", "1,Zürich~2,Leeds~END", options{EventDelimiter: "~", ParamNames: names, SkipTrailingLines: 1}, two},
+		{"end that overlaps itself", "a~~~END", options{EventDelimiter: "~~", PayloadFormat: "text", SkipTrailingLines: 1}, lines("a")},
 		{"all skipped", "a\nb\n", options{SkipLines: 1, SkipTrailingLines: 5}, nil},
 		{"windows-1252", "id,city\n1,Z\xfcrich\n2,Leeds\n", options{IgnoreHeaderLine: true, Charset: "cp1252"}, two},
 		{"ebcdic", "\x81\x6b\x82\x15\xf1\x6b\xf2\x15", options{IgnoreHeaderLine: true, Charset: "IBM037"}, lines(`{"a":"1","b":"2"}`)},

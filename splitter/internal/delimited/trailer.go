@@ -42,9 +42,10 @@ func (t *trailerCutter) cut() error {
 	t.closed = true
 	before := max(t.held.Len()-maxTrailer, 0)
 	text := t.held.Bytes()[before:]
-	for left := t.lines; left > 0 && len(text) > 0; {
-		line := text[t.lastLine(text):]
-		text = text[:len(text)-len(line)]
+	starts := t.lineStarts(text)
+	for left, i := t.lines, len(starts)-1; left > 0 && i >= 0; i-- {
+		line := text[starts[i]:]
+		text = text[:starts[i]]
 		// What an editor or a spreadsheet leaves after the last line is not one that the user counted.
 		if left < t.lines || len(bytes.Trim(bytes.TrimSuffix(line, []byte(t.end)), " \t\r\n\x1a,;|")) > 0 {
 			left--
@@ -57,15 +58,21 @@ func (t *trailerCutter) cut() error {
 	return nil
 }
 
-// lastLine is where the last line of text begins. That line may lack its end.
-func (t *trailerCutter) lastLine(text []byte) int {
-	if t.end == "" {
-		text = bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
-		return bytes.LastIndexAny(text, "\r\n") + 1
+// lineStarts searches forwards, as the scanner does: backwards, an end such as ~~ would be found elsewhere in ~~~.
+func (t *trailerCutter) lineStarts(text []byte) (starts []int) {
+	for at := 0; at < len(text); {
+		starts = append(starts, at)
+		i, size := bytes.Index(text[at:], []byte(t.end)), len(t.end)
+		if t.end == "" {
+			i, size = bytes.IndexAny(text[at:], "\r\n"), 1
+			if i >= 0 && bytes.HasPrefix(text[at+i:], []byte("\r\n")) {
+				size = 2
+			}
+		}
+		if i < 0 {
+			break
+		}
+		at += i + size
 	}
-	i := bytes.LastIndex(bytes.TrimSuffix(text, []byte(t.end)), []byte(t.end))
-	if i < 0 {
-		return 0
-	}
-	return i + len(t.end)
+	return starts
 }
