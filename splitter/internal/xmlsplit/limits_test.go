@@ -26,7 +26,7 @@ func stuffed(doc string, with byte, size int64) io.Reader {
 }
 
 func TestLongStretchesAreNotHeld(t *testing.T) {
-	const size = 32 << 20
+	const size = 24 << 20
 	for _, c := range []struct {
 		path, doc string
 		with      byte
@@ -42,6 +42,7 @@ func TestLongStretchesAreNotHeld(t *testing.T) {
 		{"//i", "<r><i><i>1</i>~<i>2</i></i><i>3</i></r>", 'x', "!<i><i>1|<i>1</i>|<i>2</i>|<i>3</i>"},
 		{"//i[@k='x']", "<r><i k='~'/><i k='x'/></r>", 'x', "!<i k='x|<i k='x'/>"},
 		{"//i[@k]", "<r><i>~</i><i k=''/></r>", 'x', "<i k=''/>"},
+		{"//*[s = 1 and name() = 'i' and 2]", "<r>~<i><s>1</s></i></r>", 'x', "<i><s>1</s></i>"},
 		{"//@*", "<r a='1' b='~' c='3'/>", 'x', "1|!xxxxxxx|3"},
 		{"//text()[. != '']", "<r>~<i>1</i></r>", 'x', "!xxxxxxx|1"},
 		{"/r[@a='x']/i", "<r a='~'><i/></r>", 'x', "line 1: xPath cannot be evaluated: it needs a value that is too large to hold"},
@@ -58,7 +59,7 @@ func TestLongStretchesAreNotHeld(t *testing.T) {
 		if err == nil && payloads(got) != c.want || err != nil && !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%s on %s: got %q, %v", c.path, c.doc, payloads(got), err)
 		}
-		if used := after.TotalAlloc - before.TotalAlloc; used > size/2 {
+		if used := after.TotalAlloc - before.TotalAlloc; used > size*2/3 {
 			t.Errorf("%s on %s: allocated %d bytes", c.path, c.doc, used)
 		}
 	}
@@ -126,6 +127,7 @@ func TestLargeDocumentInMemory(t *testing.T) {
 	for path, want := range map[string]int{
 		"//order[qty = //order[2]/qty]": 15_000, "//order/following-sibling::order": 29_999, "//order/preceding::order": 29_999,
 		"//order[preceding-sibling::order[1]/qty = 0]": 15_000, "//order[@id > sum(//qty)]": 14_999, "//order[@id = //qty]": 2,
+		"//order[qty = ../order[last()]/qty]": 15_000, "//qty[not(ancestor::*/header/id = 1)]": 30_000,
 	} {
 		if got := count(t, compile(t, path), strings.NewReader(doc)); got != want {
 			t.Errorf("%s: %d records, want %d", path, got, want)

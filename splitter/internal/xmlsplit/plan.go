@@ -65,7 +65,7 @@ func plan(e *xpath.Expr) ([]*route, error) {
 
 // schedule decides which checks wait for the end of the element.
 func (s *step) schedule(last bool) error {
-	s.checks = slices.Clone(s.checks)
+	s.checks = tagsFirst(s.checks, s.test)
 	for i, c := range s.checks {
 		switch reach := c.Reach(s.test); {
 		case reach == xpath.Document:
@@ -79,6 +79,26 @@ func (s *step) schedule(last bool) error {
 		}
 	}
 	return nil
+}
+
+// tagsFirst moves the conditions that a start tag settles ahead of the others, though never past a check that counts.
+// So //*[qty > 0 and name() = 'order'] need not hold every element.
+func tagsFirst(checks []check, test xpath.Test) []check {
+	var sorted, later []check
+	for _, c := range checks {
+		if c.Positional {
+			sorted, later = append(append(sorted, later...), c), nil
+			continue
+		}
+		for _, p := range c.Conditions() {
+			if p.Reach(test) == xpath.Tags {
+				sorted = append(sorted, check{Predicate: p})
+			} else {
+				later = append(later, check{Predicate: p})
+			}
+		}
+	}
+	return append(sorted, later...)
 }
 
 func (c check) describe() string {

@@ -132,19 +132,15 @@ func (p *pass) advance() error {
 			p.giveUp(s.End)
 		}
 		switch {
-		case p.idle > 0:
-			if s.Kind == scan.StartTag {
-				p.idle++
-			} else if s.Kind == scan.EndTag {
-				if p.idle--; p.idle == 0 {
-					err = p.endElement()
-				}
-			}
+		case s.Kind == scan.StartTag && p.idle > 0:
+			p.idle++
 		case s.Kind == scan.StartTag:
 			err = p.startElement()
+		case s.Kind == scan.EndTag && p.idle > 1:
+			p.idle--
 		case s.Kind == scan.EndTag:
-			err = p.endElement()
-		default:
+			p.idle, err = 0, p.endElement()
+		case p.idle == 0:
 			err = p.leaf()
 		}
 		if err != nil || p.first < len(p.matches) && p.matches[p.first].state != open {

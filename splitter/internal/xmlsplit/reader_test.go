@@ -189,7 +189,9 @@ func TestFaults(t *testing.T) {
 	var attrs, declarations strings.Builder
 	for i := range 10_001 {
 		fmt.Fprintf(&attrs, ` a%d=""`, i)
-		fmt.Fprintf(&declarations, ` xmlns:a%d="u"`, i%3000)
+		if i <= 2000 {
+			fmt.Fprintf(&declarations, ` xmlns:a%d="u"`, i)
+		}
 	}
 	for _, c := range []struct{ doc, want string }{
 		{"<r>\n<a></b></r>", `line 2: the element "a" is closed by an end tag for "b"`},
@@ -223,7 +225,7 @@ func TestFaults(t *testing.T) {
 		{strings.Repeat("<a>", 1001), "nest deeper than the limit of 1000"},
 		{"<" + strings.Repeat("a", 2000) + "/>", "limit of 1000 bytes"},
 		{"<r" + attrs.String() + "/>", "limit of 10000"},
-		{"<r" + declarations.String()[:strings.Index(declarations.String(), ` xmlns:a2500=`)] + "/>", "limit of 2000"},
+		{"<r" + declarations.String() + "/>", "limit of 2000"},
 	} {
 		_, err := split(t, compile(t, "//i"), c.doc, "", roomy)
 		var fault *record.Fault
@@ -262,7 +264,7 @@ func TestEveryTruncationIsCutOff(t *testing.T) {
 
 func TestUnselected(t *testing.T) {
 	for _, path := range []string{"//i", "//i[last()]"} {
-		for doc, want := range map[string]bool{"": false, " \n": false, "\ufeff": false, "<r/>": true, "<i/>": false} {
+		for doc, want := range map[string]bool{"": false, "\r\n": false, "\ufeff": false, "<r/>": true, "<i/>": false} {
 			r := compile(t, path).Reader(strings.NewReader(doc), "", roomy)
 			if _, err := drain(r); err != nil || r.Unselected() != want {
 				t.Errorf("%s on %q: got %t, %v", path, doc, r.Unselected(), err)

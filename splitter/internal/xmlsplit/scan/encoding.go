@@ -17,8 +17,7 @@ var declaredEncoding = regexp.MustCompile(`^\s*<\?xml\s(?:[^>]*?[\s"'])?encoding
 // the first character, else the declaration, else the option.
 func (s *Scanner) sniff() {
 	s.sniffed = true
-	for len(s.buf) < 4 && s.fill() {
-	}
+	s.gather(4)
 	const byOption = " (set the charset option to the file's encoding)"
 	name, why := wideEncoding(s.buf), ", which the first bytes of the file show; they win over the charset option"
 	switch {

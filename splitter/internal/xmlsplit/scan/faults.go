@@ -31,8 +31,7 @@ func (s *Scanner) halvedWithin(n int) bool {
 	if !s.decoded {
 		return false
 	}
-	for len(s.buf)-s.pos <= n && s.fill() {
-	}
+	s.gather(n + 1)
 	rest := s.buf[s.pos:]
 	return len(rest) > 0 && len(rest) <= n && rest[len(rest)-1] == halved
 }

@@ -93,9 +93,15 @@ func LineEnds(b []byte) int64 {
 
 // need reports whether n more bytes are there. It may move the window.
 func (s *Scanner) need(n int) bool {
+	ok := s.gather(n)
+	s.starved = s.starved || !ok
+	return ok
+}
+
+// gather is need for bytes that a whole document may lack.
+func (s *Scanner) gather(n int) bool {
 	for len(s.buf)-s.pos < n {
 		if !s.fill() {
-			s.starved = true
 			return false
 		}
 	}

@@ -19,7 +19,7 @@ func (t *Tree) visit(n Node, w *walk) bool {
 		return true
 	}
 	for i := range w.must {
-		if !t.boolean(w.must[i].Expr, focus{node: n}) {
+		if !t.holds(w.must[i].Expr, focus{node: n}) {
 			return true
 		}
 	}

@@ -30,6 +30,9 @@ type evaluation struct {
 	work, budget int64
 	err          error
 	once         map[*Expr]*constant // nil on a branch, which changes
+	trips        map[trip][]Node     // nil on a branch too
+	noted        int                 // the size of trips, in nodes
+	testing      int                 // how many predicates are being evaluated
 	ids          map[string]Node
 }
 

@@ -73,7 +73,7 @@ func TestEvaluationIsBounded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e, err := Parse("//a[../a[../a[../a[../a[b]]]]]", nil)
+	e, err := Parse("//a[following::a[preceding::a[following::a[b]]]]", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -181,7 +181,7 @@ func (t *Tree) nameCall(e *Expr, f focus) []byte {
 
 // substring returns the characters of s whose positions, from 1, are at least first and less than end.
 func substring(s []byte, first, end float64) []byte {
-	if !(first < end) { //nolint:staticcheck // unlike first >= end, this holds for NaN
+	if !(first < end) { // unlike first >= end, this holds for NaN
 		return nil
 	}
 	position := 1.0

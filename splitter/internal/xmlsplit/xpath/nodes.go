@@ -94,8 +94,13 @@ func (t *Tree) step(from int, axis Axis, s *Step, some bool) {
 		}
 		last = n
 		start := len(t.stack)
-		t.along(axis, n, &walk{test: &s.Test, must: s.Predicates[:free], left: wanted})
-		t.filter(start, counted)
+		trip := trip{s, n, wanted}
+		if !t.recall(trip, axis) {
+			work := t.work
+			t.along(axis, n, &walk{test: &s.Test, must: s.Predicates[:free], left: wanted})
+			t.filter(start, counted)
+			t.note(trip, axis, start, t.work-work)
+		}
 		if axis >= Parent {
 			slices.Reverse(t.stack[start:])
 		}
@@ -108,6 +113,37 @@ func (t *Tree) step(from int, axis Axis, s *Step, some bool) {
 		t.order(end)
 	}
 	t.stack = append(t.stack[:from], t.stack[end:]...)
+}
+
+// trip is a step taken from one node.
+type trip struct {
+	step   *Step
+	from   Node
+	wanted int
+}
+
+// longTrip is the work from which a trip down a document is worth remembering. Every record may make the same one,
+// as in //order[../header/currency = 'EUR'], and that would take quadratic time.
+const longTrip = 256
+
+// recall pushes the nodes of a trip that has been made before.
+func (t *Tree) recall(trip trip, axis Axis) bool {
+	if i := trip.from.index(); len(t.trips) == 0 || axis > DescendantOrSelf || t.after(i)-i < longTrip {
+		return false
+	}
+	nodes, ok := t.trips[trip]
+	t.stack = append(t.stack, nodes...)
+	t.work += int64(len(nodes)) / bytesPerVisit
+	return ok
+}
+
+// note remembers the nodes of a long trip, which lie on the stack from an index on, in space no larger than the tree.
+func (t *Tree) note(trip trip, axis Axis, from int, work int64) {
+	const overhead = 16 // of a map entry, in nodes
+	size := len(t.stack) - from + overhead
+	if t.trips != nil && t.testing > 0 && axis <= DescendantOrSelf && work >= longTrip && t.noted+size <= len(t.entries) {
+		t.trips[trip], t.noted = slices.Clone(t.stack[from:]), t.noted+size
+	}
 }
 
 // covered reports whether all that lies on the axis of n also lies on that of the last node walked from, or of the next.
@@ -142,11 +178,16 @@ func (t *Tree) filter(from int, predicates []Predicate) {
 	}
 }
 
-func (t *Tree) holds(e *Expr, f focus) bool {
+// holds evaluates a predicate.
+func (t *Tree) holds(e *Expr, f focus) (ok bool) {
+	t.testing++
 	if e.Type == Number {
-		return t.number(e, f) == float64(f.position)
+		ok = t.number(e, f) == float64(f.position)
+	} else {
+		ok = t.boolean(e, f)
 	}
-	return t.boolean(e, f)
+	t.testing--
+	return ok
 }
 
 // order sorts the stack from an index on, and drops repeats.

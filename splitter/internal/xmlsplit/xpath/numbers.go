@@ -23,13 +23,14 @@ func trimSpace(b []byte) []byte { return bytes.TrimFunc(b, isSpaceRune) }
 func numberLength(b []byte) int {
 	digits, points := 0, 0
 	for _, c := range b {
-		if c == '.' && points == 0 {
-			points++
-		} else if c >= '0' && c <= '9' {
+		if c >= '0' && c <= '9' {
 			digits++
-		} else {
+			continue
+		}
+		if c != '.' || points > 0 {
 			break
 		}
+		points++
 	}
 	if digits == 0 {
 		return 0

@@ -140,6 +140,18 @@ type Test struct {
 // AsPredicate returns the predicate that holds for the nodes from which the step selects something.
 func (s Step) AsPredicate() Predicate { return Predicate{Expr: &Expr{Op: Path, Steps: []Step{s}}} }
 
+// Conditions returns the parts of p that are joined by "and", none of which counts nodes. p must not be Positional.
+func (p Predicate) Conditions() []Predicate {
+	if p.Op != opAnd {
+		if p.Type == Number { // alone in brackets, it would be a position
+			p.Expr = &Expr{Op: opCall, Type: Boolean, fn: fnBoolean, Args: []*Expr{p.Expr}}
+		}
+		return []Predicate{p}
+	}
+	left, right := Predicate{Expr: p.Args[0], Source: p.Source}, Predicate{Expr: p.Args[1], Source: p.Source}
+	return append(left.Conditions(), right.Conditions()...)
+}
+
 // Positional reports whether a predicate of the step counts nodes.
 func (s Step) Positional() bool {
 	for _, p := range s.Predicates {

@@ -54,14 +54,14 @@ func (t *Tree) Reset() {
 	}
 	t.scanner.Release()
 	t.src, t.entries, t.open = t.src[:0], append(t.entries[:0], entry{kind: RootNode}), 0
-	t.once = nil
+	t.once, t.trips = nil, nil
 }
 
 // Load returns the tree of a well-formed document. size is the number of its nodes, and ids its ID attributes.
 func Load(doc []byte, size int, ids map[string]bool) (*Tree, error) {
 	t := &Tree{src: doc, entries: make([]entry, 1, size+1), idAttrs: ids}
 	t.entries[0].kind = RootNode
-	t.once = map[*Expr]*constant{}
+	t.once, t.trips = map[*Expr]*constant{}, map[trip][]Node{}
 	err := t.parse(0)
 	t.entries[0].end = t.size()
 	return t, err
