@@ -38,6 +38,15 @@ const (
 	FileMarker = "File-Marker"
 )
 
+// The further headers of a sink's rejects.
+const (
+	// RejectedSubject and RejectedSequence say where in its stream the event was.
+	RejectedSubject  = "Reject-Subject"
+	RejectedSequence = "Reject-Sequence"
+	// RejectPart, such as "1/2", marks the pieces of an event that is too large to travel with its reason.
+	RejectPart = "Reject-Part"
+)
+
 // The streams that all workflows share.
 const (
 	RejectStream   = "SFTPIPE_REJECTS"
