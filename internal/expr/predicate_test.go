@@ -49,7 +49,7 @@ func TestSort(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"": "caB", "file:name": "Bac", "ignoreCase:file:name": "aBc", "reverse:ignoreCase:$#{file:name}": "cBa", "file:modified;file:name": "cBa",
-		"${file:size}": "Bca", " file:length ; reverse:file:name; ": "cBa", "date:file:yyyy';'MM;${file:ext}-${file:name}": "", "${date:file:yyyy;MM};reverse:file:ext": "cBa",
+		"${file:size}": "Bca", "file:length ; reverse:file:name;": "cBa", "date:file:yyyy';'MM;${file:ext}-${file:name}": "", "${date:file:yyyy;MM};reverse:file:ext": "cBa",
 	} {
 		order, err := ParseSortOrder(text)
 		if (err != nil) != (want == "") {

@@ -71,7 +71,7 @@ func TestYesterdayAcrossClockChanges(t *testing.T) {
 
 func TestErrorsPointAtThePlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"é/${file:nmae}": "character 3", "a${file:name": "no closing }", "${}": "unknown placeholder", "${header}": "a name must follow",
+		"é/${file:nam}": "character 3", "a${file:name": "no closing }", "${}": "unknown placeholder", "${header}": "a name must follow",
 		"${file:dir.0}": "count from 1", "${date:now}": "needs a pattern", "${date:today:yyyy}": "now, file or window", "${date:now-1y:yyyy}": "no offset",
 		"${date:now:yyyyTHH}": "'T'", "${date:now:'a}": "not closed", "${date-with-timezone:now:Mars:HH}": "time zone",
 		"${json.$.a}": "gjson", "${header.${subject}}": "cannot hold another",

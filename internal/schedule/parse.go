@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	parser = cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Extended).
+	parser = cron.MustNewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Extended).
 		WithMaxSearchYears(lastYear - firstYear)
 
 	shorthands = map[string]string{

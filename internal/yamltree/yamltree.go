@@ -11,6 +11,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
@@ -141,7 +142,10 @@ func (b *builder) build(from ast.Node) (*Node, error) {
 	case *ast.StringNode:
 		n.Text = from.Value
 	case *ast.LiteralNode:
-		n.Text = from.Value.Value
+		// A | or > with no lines below it is meant as itself, as in "paramDelimiter: |".
+		if from.Value != nil && strings.TrimSpace(from.Value.Value) != "" {
+			n.Text = from.Value.Value
+		}
 	case *ast.MappingKeyNode:
 		return b.build(from.Value)
 	case *ast.TagNode:
