@@ -30,7 +30,7 @@ func (s scope) checkBatch(source *Source) {
 		inBatch.checkPlaceholders(key, name, expr.Workflow|expr.Now)
 		inBatch.checkInside(key, name)
 		text := name.Literal("x")
-		switch glob := strings.ContainsAny(text, "*?["); {
+		switch glob := strings.ContainsAny(text, "*?[{"); {
 		case glob && !doublestar.ValidatePattern(text):
 			inBatch.fail(key, `%q is no pattern: close each [ and {, or put \ before it`, name)
 		case glob && !ends && key != "manifest":

@@ -92,7 +92,7 @@ func (s scope) checkAntPatterns(key string, patterns []string) {
 }
 
 func (s scope) checkPublishing(source *Source) {
-	s.checkEventTemplate("subject", source.Subject, source)
+	s.checkEventTemplate("subject", source.Subject, source, ofEvent)
 	s.checkSubject(source.Subject.Literal("x"), false)
 	switch first, _, more := strings.Cut(source.Subject.SubjectPattern(source.Name), "."); {
 	case first == "sftpipe" && more:
@@ -119,16 +119,15 @@ func (s scope) checkPublishing(source *Source) {
 		} else if reserved(name, source.FileType) {
 			s.fail(key, "this name is reserved for the headers that keep events in order and exactly once")
 		}
-		s.checkEventTemplate(key, source.Headers[name], source)
+		s.checkEventTemplate(key, source.Headers[name], source, ofEvent|expr.Subject)
 	}
 }
 
-func (s scope) checkEventTemplate(key string, t expr.Template, source *Source) {
+func (s scope) checkEventTemplate(key string, t expr.Template, source *Source, allowed expr.Kinds) {
 	if source.FileType == FileTypeBinary {
-		s.checkPlaceholders(key, t, ofFile)
-		return
+		allowed &^= expr.Context | expr.JSON
 	}
-	s.checkPlaceholders(key, t, ofEvent)
+	s.checkPlaceholders(key, t, allowed)
 	for _, name := range t.Names(expr.Context) {
 		if _, ok := source.Context[name]; ok || !s.sound("context") {
 			continue

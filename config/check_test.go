@@ -132,7 +132,7 @@ func TestAccepted(t *testing.T) {
 		{embedded + "nats: {url: [a, 'tls://b:1']}\nhttp: {listen: false}", ""},
 		{source("jsonPath: $.a[*]\nxPath: //a\nignoreHeaderLine: true\npassiveMode: true\nbinary: true"), ""},
 		{source("noop: false\ndelete: false\nmove: ../done\nmoveFailed: .error/$#{file:name}.error"), ""},
-		{source("subject: a.${json.a}\nheaders: {File-Size: '${file:size}'}\ndoneFileName: ${file:name.noext}.ok"), ""},
+		{source("subject: a.${json.a}\nheaders: {File-Size: '${file:size}', To: '${subject}'}\ndoneFileName: ${file:name.noext}.ok"), ""},
 		{source("batch: {expect: ['*.csv', 'b_${date:now:yyyy}'], deadline: 1h, dependsOn: {d: [b, c], b: a, c: a}}"), ""},
 		{workflow("sinks", "subject: sftpipe.rejects.>"), ""},
 		{sink("fileName: ${date:window:yyyy}/a.csv\nrotateSchedule: '@daily'\nwriteEmpty: true\ndoneFileName: ${file:name}.ok\ntempFileName: ../tmp/${file:onlyname}"), ""},

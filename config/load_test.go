@@ -335,3 +335,13 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestPathErrorsNameTheirPlace(t *testing.T) {
+	_, err := Parse([]byte(source("jsonPath: $[\nxPath: //a[\ncharset: klingon")), nil)
+	got := strings.Join(problems(t, err), "\n")
+	for _, want := range []string{":6: sources.orders.jsonPath: ", ":7: sources.orders.xPath: ", ":8: sources.orders.charset: "} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}
