@@ -187,3 +187,6 @@ func (l *Lease) resolveConflict(ctx context.Context) {
 		l.cancel(fmt.Errorf("%w, and another instance has taken over", ErrLeaseLost))
 	}
 }
+
+// Timeout is how long the lease outlives its last renewal.
+func (l *Lease) Timeout() time.Duration { return l.candidate.Timeout }

@@ -30,6 +30,18 @@ var (
 	ErrNoBucket = jetstream.ErrBucketNotFound
 )
 
+// Error is a failure to read or write a record.
+type Error struct {
+	Operation, Key string
+	Err            error
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s the checkpoint %s: %v", e.Operation, e.Key, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
 // Store is the bucket. It is safe for concurrent use.
 type Store struct {
 	broker   *broker.Broker
@@ -87,9 +99,9 @@ func decode[T any](key string, data []byte) (T, error) {
 	err := json.Unmarshal(data, &e)
 	switch {
 	case e.Format > Format:
-		err = fmt.Errorf("the checkpoint %s has format %d, and this sftpipe reads up to %d: upgrade it", key, e.Format, Format)
+		err = &Error{"read", key, fmt.Errorf("it has format %d, and this sftpipe reads up to %d: upgrade it", e.Format, Format)}
 	case err != nil || e.Format < 1:
-		err = fmt.Errorf("the checkpoint %s is not one of sftpipe's: %.60q", key, data)
+		err = &Error{"read", key, fmt.Errorf("it is not one of sftpipe's: %.60q", data)}
 	}
 	return e.Record, err
 }
@@ -97,8 +109,11 @@ func decode[T any](key string, data []byte) (T, error) {
 // read returns a record and its revision, which is 0 where there is none.
 func read[T any](ctx context.Context, s *Store, key string) (record T, revision uint64, err error) {
 	m, err := s.stream.Last(ctx, s.subject(key))
-	if err != nil || m == nil || isMarker(m) {
-		return record, 0, err
+	if err != nil {
+		return record, 0, &Error{"read", key, err}
+	}
+	if m == nil || isMarker(m) {
+		return record, 0, nil
 	}
 	record, err = decode[T](key, m.Data)
 	return record, m.Sequence, err
@@ -123,7 +138,7 @@ func write[T any](ctx context.Context, s *Store, key string, record T, revision 
 		err = ErrConflict
 	}
 	if err != nil {
-		return revision, fmt.Errorf("store the checkpoint %s: %w", key, err)
+		return revision, &Error{"store", key, err}
 	}
 	return next, nil
 }
@@ -138,7 +153,7 @@ func (s *Store) remove(ctx context.Context, key string, revision uint64) error {
 		err = ErrConflict
 	}
 	if err != nil {
-		return fmt.Errorf("remove the checkpoint %s: %w", key, err)
+		return &Error{"remove", key, err}
 	}
 	return nil
 }

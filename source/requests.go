@@ -1,0 +1,144 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sftpipe/sftpipe/checkpoint"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+// Retry asks for failed files to go on after their last stored record: the named ones, or all. It returns their paths.
+// The source does it as soon as it runs, in this process or another. A name is a path below the start directory.
+func (s *Source) Retry(ctx context.Context, names []wire.Path) (asked []wire.Path, err error) {
+	files, found := s.Store.Files(s.cfg.Name), map[string]*checkpoint.File{}
+	err = files.Each(ctx, func(f *checkpoint.File) {
+		failed := f.State == checkpoint.Failed && f.Absent == 0
+		if slices.ContainsFunc(names, func(name wire.Path) bool { return s.isAt(f, name) }) {
+			failed = f.State == checkpoint.Failed || f.State == checkpoint.Reading
+		} else if len(names) > 0 {
+			return
+		}
+		if delete(found, f.Place()); failed {
+			found[f.Place()] = f
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var faults []error
+	for _, name := range names {
+		known := false
+		for _, f := range found {
+			known = known || s.isAt(f, name)
+		}
+		if !known {
+			faults = append(faults, fmt.Errorf("%s is not a failed file of %s; `sftpipe status` lists those", name, s.cfg.Name))
+		}
+	}
+	for _, f := range found {
+		f.Ask = checkpoint.Retry
+		if err := files.Save(ctx, f); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", f.Path, err))
+		} else {
+			asked = append(asked, f.Path)
+		}
+	}
+	slices.Sort(asked)
+	if len(asked) > 0 {
+		faults = append(faults, files.Wake(ctx))
+	}
+	return asked, errors.Join(faults...)
+}
+
+// isAt reports whether a name means an entry's file, by where it came or by where it lies.
+func (s *Source) isAt(f *checkpoint.File, name wire.Path) bool {
+	return string(f.Path) == path.Clean(string(name)) || s.where(f) == path.Join(s.cfg.Dir(), string(name))
+}
+
+// Replay asks for a file to be delivered again, as a new delivery. It looks for the file under its name, and then where
+// moveFailed or move would have put it. The source does it as soon as it runs, in this process or another.
+func (s *Source) Replay(ctx context.Context, name wire.Path) error {
+	name = wire.Path(path.Clean(string(name)))
+	files := s.Store.Files(s.cfg.Name)
+	wanted, err := s.locate(ctx, name)
+	if err != nil {
+		return err
+	}
+	for try := 0; ; try++ {
+		f, err := files.Get(ctx, wanted.Place())
+		if err != nil {
+			return err
+		}
+		if f == nil {
+			f = wanted
+		}
+		if f.State != checkpoint.Done && f.State != checkpoint.Failed && f.State != checkpoint.Reading {
+			return fmt.Errorf("%s is about to be moved or deleted; ask again once that is done", name)
+		}
+		f.Ask = checkpoint.Replay
+		// A file that is being read has its entry rewritten several times a second.
+		if err = files.Save(ctx, f); err == nil {
+			return files.Wake(ctx)
+		} else if !errors.Is(err, checkpoint.ErrConflict) || try == 10 {
+			return err
+		}
+	}
+}
+
+// locate returns the entry that a file would have if it had none.
+func (s *Source) locate(ctx context.Context, name wire.Path) (*checkpoint.File, error) {
+	conn, err := s.Server.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	places := []*checkpoint.File{{Seen: checkpoint.Seen{Path: name}}}
+	if !s.isListed(name) {
+		places[0].Location, places[0].Archived = wire.Path(path.Join(s.cfg.Dir(), string(name))), true
+		if path.IsAbs(string(name)) {
+			places[0].Location = name
+		}
+		if path.IsAbs(string(name)) || strings.HasPrefix(string(name), "../") {
+			places[0].Path = wire.Path(path.Base(string(name)))
+		}
+	}
+	err = s.Store.Files(s.cfg.Name).Each(ctx, func(f *checkpoint.File) {
+		if f.Location != "" && f.Path == name {
+			places = append(places, f)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if env := envOf(s.cfg, checkpoint.Seen{Path: name}, time.Now()); !s.cfg.Move.IsZero() {
+		places = append(places, &checkpoint.File{Seen: checkpoint.Seen{Path: name}, Location: wire.Path(s.cfg.Move.MoveTarget(&env)), Archived: true})
+	}
+	for _, f := range places {
+		found, err := conn.Stat(ctx, s.where(f))
+		if errors.Is(err, fs.ErrNotExist) || err == nil && found.IsDir {
+			continue
+		}
+		f.Version, f.State = versionOf(found), checkpoint.Done
+		return f, err
+	}
+	return nil, fmt.Errorf("there is no file %s in %s; for one that was moved, give the path that it has now", name, wire.Path(s.cfg.Dir()))
+}
+
+// isListed reports whether a poll would enter the folder of a path.
+func (s *Source) isListed(name wire.Path) bool {
+	if path.IsAbs(string(name)) || s.selector.moved.Match(string(name)) || s.selector.failed.Match(string(name)) {
+		return false
+	}
+	for dir := path.Dir(string(name)); dir != "."; dir = path.Dir(dir) {
+		if s.selector.folder(checkpoint.Seen{Path: wire.Path(dir)}, time.Now()) != "" {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,102 @@
+package source
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/sftpipe/sftpipe/checkpoint"
+	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/expr"
+)
+
+// uploadSuffixes are what clients add to a file's name while they write it.
+var uploadSuffixes = []string{"tmp", "part", "partial", "filepart", "inprogress"}
+
+// selector says from names, sizes and times alone which files and folders are a source's business.
+// Its answers are reasons for passing something over, and empty for taking it.
+type selector struct {
+	cfg                              *config.Source
+	moved, failed, marker, manifests expr.Matcher
+}
+
+func newSelector(cfg *config.Source) *selector {
+	s := &selector{
+		cfg: cfg, marker: cfg.DoneFileName.MarkerMatcher(cfg.Name),
+		moved: cfg.Move.MoveMatcher(cfg.Name, cfg.Dir()), failed: cfg.MoveFailed.MoveMatcher(cfg.Name, cfg.Dir()),
+	}
+	if cfg.Batch != nil {
+		s.manifests = cfg.Batch.Manifest.Matcher(cfg.Name)
+	}
+	return s
+}
+
+func depth(name string) int { return strings.Count(name, "/") + 1 }
+
+func (s *selector) folder(dir checkpoint.Seen, now time.Time) string {
+	name, c := string(dir.Path), s.cfg
+	env := envOf(c, dir, now)
+	switch {
+	case strings.HasPrefix(path.Base(name), "."):
+		return "its name starts with a dot"
+	case s.moved.Covers(name), s.failed.Covers(name):
+		return "files are moved there"
+	case !c.Recursive:
+		return "recursive is off"
+	case c.MaxDepth > 0 && depth(name) >= c.MaxDepth:
+		return "its files are deeper than maxDepth"
+	case slices.ContainsFunc(c.AntExclude, func(p string) bool { return strings.HasSuffix(p, "/**") && s.ant(p, name) }):
+		return "it matches antExclude"
+	case !c.FilterDirectory.Match(&env):
+		return "filterDirectory is false"
+	}
+	return ""
+}
+
+func (s *selector) file(file checkpoint.Seen, now time.Time) string {
+	name, c := string(file.Path), s.cfg
+	base := path.Base(name)
+	lower := strings.ToLower(base)
+	hasExt := func(ext string) bool { return strings.HasSuffix(lower, "."+ext) }
+	matches := func(pattern string) bool { return s.ant(pattern, name) }
+	switch {
+	case strings.HasPrefix(base, "."):
+		return "its name starts with a dot"
+	case s.marker.Match(name):
+		return "it is a done marker"
+	case s.manifests.Match(name):
+		return "it is a manifest"
+	case s.moved.Match(name), s.failed.Match(name):
+		return "move or moveFailed gives such names"
+	case depth(name) < c.MinDepth:
+		return "it is less deep than minDepth"
+	case c.Exclude != nil && c.Exclude.MatchString(base):
+		return "it matches exclude"
+	case slices.ContainsFunc(c.ExcludeExt, hasExt):
+		return "it matches excludeExt"
+	case slices.ContainsFunc(c.AntExclude, matches):
+		return "it matches antExclude"
+	case c.Include != nil && !c.Include.MatchString(base):
+		return "it does not match include"
+	case len(c.IncludeExt) > 0 && !slices.ContainsFunc(c.IncludeExt, hasExt):
+		return "it does not match includeExt"
+	case len(c.IncludeExt) == 0 && slices.ContainsFunc(uploadSuffixes, hasExt):
+		return "it is named as an upload in progress, and includeExt does not name that suffix"
+	case len(c.AntInclude) > 0 && !slices.ContainsFunc(c.AntInclude, matches):
+		return "it does not match antInclude"
+	}
+	if env := envOf(c, file, now); !c.FilterFile.Match(&env) {
+		return "filterFile is false"
+	}
+	return ""
+}
+
+func (s *selector) ant(pattern, name string) bool {
+	if !s.cfg.AntFilterCaseSensitive {
+		pattern, name = strings.ToLower(pattern), strings.ToLower(name)
+	}
+	return doublestar.MatchUnvalidated(pattern, name)
+}
