@@ -39,14 +39,14 @@ func (c *convoy) join() *turn {
 // take waits for the turn. leave must follow, also after an error.
 func (t *turn) take(ctx context.Context) error {
 	defer close(t.served)
-	if err := await(ctx, t.ahead); err != nil {
-		return err
+	if await(ctx, t.ahead) != nil {
+		return errStopped
 	}
 	select {
 	case t.convoy.slots <- struct{}{}:
 		t.holding = true
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return errStopped
 	}
 	if t.convoy.halted.Load() {
 		return errHalted

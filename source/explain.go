@@ -3,13 +3,11 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/source/batch"
 )
@@ -81,14 +79,14 @@ func (s *Source) Explain(ctx context.Context) ([]Verdict, error) {
 }
 
 func (s *surveyor) loadToExplain(ctx context.Context) (record checkpoint.Source, err error) {
-	maxMessage := int(s.Broker.Conn().MaxPayload())
-	if stream, err := s.Broker.FindStream(ctx, s.subject); err == nil {
-		maxMessage = stream.MaxMessage()
-	} else if !errors.Is(err, broker.ErrNoStream) {
-		return record, err
+	if s.Store == nil {
+		return record, nil
 	}
-	if _, s.options, err = s.newSplitter(maxMessage); err != nil || s.Store == nil {
-		return record, err
+	// Without a stream the fingerprint is not known, and failed files look due for another try.
+	if stream, err := s.Broker.FindStream(ctx, s.subject); err == nil {
+		if _, s.options, err = s.newSplitter(stream.MaxMessage()); err != nil {
+			return record, err
+		}
 	}
 	if record, _, err = s.Store.Source(s.cfg.Name).Load(ctx); err != nil {
 		return record, err

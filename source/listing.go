@@ -72,6 +72,13 @@ type lister struct {
 }
 
 func (l *lister) list(ctx context.Context, conn *remote.Conn) (*listing, error) {
+	if l.selector.needsLogin() {
+		login, err := conn.Absolute(ctx, ".")
+		if err != nil {
+			return nil, err
+		}
+		l.selector.locate(login)
+	}
 	result := &listing{began: time.Now(), folders: map[string][]remote.Entry{}, unseen: map[string]string{}}
 	failures, names := map[string]string{}, 0
 	for level := []string{"."}; len(level) > 0; {

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"context"
 	"errors"
 	"io"
 	"time"
@@ -36,12 +35,16 @@ func (d *delivery) pump() error {
 		reader = d.splitter.Split(string(d.snapshot.Path), input)
 	}
 	defer reader.Close()
+	reader.StopWith(d.reading)
 	composer := d.newComposer(reader.Context)
 	next := func() (*record, error) {
 		if d.reading.Err() != nil {
-			return nil, context.Cause(d.reading)
+			return nil, errStopped
 		}
 		r, err := reader.Next()
+		if err != nil && d.reading.Err() != nil {
+			return nil, errStopped
+		}
 		if err != nil {
 			return nil, input.sort(err)
 		}

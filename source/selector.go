@@ -21,6 +21,7 @@ var uploadSuffixes = []string{"tmp", "part", "partial", "filepart", "inprogress"
 type selector struct {
 	cfg                              *config.Source
 	moved, failed, marker, manifests expr.Matcher
+	located                          bool
 }
 
 func newSelector(cfg *config.Source) *selector {
@@ -32,6 +33,18 @@ func newSelector(cfg *config.Source) *selector {
 		s.manifests = cfg.Batch.Manifest.Matcher(cfg.Name)
 	}
 	return s
+}
+
+// needsLogin reports whether a move names its target from the root while the start directory is relative. Then only the
+// server can say whether moved files land among the new ones.
+func (s *selector) needsLogin() bool {
+	return !s.located && !path.IsAbs(s.cfg.Dir()) && (path.IsAbs(s.cfg.Move.String()) || path.IsAbs(s.cfg.MoveFailed.String()))
+}
+
+// locate tells the selector the absolute path of the login directory.
+func (s *selector) locate(login string) {
+	dir := path.Join(login, s.cfg.Dir())
+	s.moved, s.failed, s.located = s.cfg.Move.MoveMatcher(s.cfg.Name, dir), s.cfg.MoveFailed.MoveMatcher(s.cfg.Name, dir), true
 }
 
 func depth(name string) int { return strings.Count(name, "/") + 1 }

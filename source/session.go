@@ -116,7 +116,7 @@ func (s *session) start() (closePublishers func(), err error) {
 	if err != nil {
 		return closePublishers, err
 	}
-	s.maxMessage = min(s.lanes.events.stream.MaxMessage(), s.lanes.rejects.stream.MaxMessage())
+	s.maxMessage = s.lanes.events.stream.MaxMessage()
 	if s.splitter, s.options, err = s.newSplitter(s.maxMessage); err != nil {
 		return closePublishers, err
 	}

@@ -181,7 +181,10 @@ func (t *tidying) rename(wanted string, remove bool) error {
 			return err
 		}
 	}
-	if err := errors.Join(t.rememberAtTarget(wanted), t.lease.Check()); err != nil {
+	if err := t.rememberAtTarget(wanted); err != nil {
+		return err
+	}
+	if err := t.lease.Check(); err != nil {
 		return err
 	}
 	if err := t.conn.Rename(t.sftp, t.where(e), target); err != nil {
@@ -301,11 +304,11 @@ func (t *tidying) changed(now checkpoint.Version) (gone bool) {
 	}
 	// A file that grew at the last moment was still being uploaded, so its delivery goes on if it can.
 	grew := e.State == checkpoint.Published && e.Refusal == "" && now.Size > e.Size
-	failed := e.State == checkpoint.Failing
+	remembered := e.State == checkpoint.Failing || e.Refusal != ""
 	stay(e)
 	if grew {
 		e.State, e.Floor = checkpoint.Reading, t.outbox.floor.Load()
 	}
 	// Any other version is a new file under the name of one that was to be moved or deleted.
-	return !grew && !failed
+	return !grew && !remembered
 }

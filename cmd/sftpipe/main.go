@@ -42,7 +42,7 @@ func run() int {
 	if !errors.Is(err, errReported) {
 		fmt.Fprintln(os.Stderr, "sftpipe:", err)
 	}
-	if _, misused := errors.AsType[usageError](err); misused || !started {
+	if isMisuse(err) || !started {
 		return exitUsage
 	}
 	return exitFailure

@@ -10,6 +10,6 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringP("config", "c", "", "the configuration file (default sftpipe.yaml, if it exists)")
-	root.AddCommand(newSplit())
+	root.AddCommand(newRun(), newDemo(), newSplit(), newCheck(), newTrust(), newImport())
 	return root
 }

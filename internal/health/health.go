@@ -14,12 +14,11 @@ import (
 
 // Counts only grow, from the start of the process.
 type Counts struct {
-	Events     int64 `json:"events"`
-	Bytes      int64 `json:"bytes"`
-	Rejects    int64 `json:"rejects"`
-	Completed  int64 `json:"filesCompleted"`
-	Failed     int64 `json:"filesFailed"`
-	Reconnects int64 `json:"reconnects"`
+	Events    int64 `json:"events"`
+	Bytes     int64 `json:"bytes"`
+	Rejects   int64 `json:"rejects"`
+	Completed int64 `json:"filesCompleted"`
+	Failed    int64 `json:"filesFailed"`
 }
 
 // Backlog is what a source's last poll found waiting.
@@ -54,6 +53,8 @@ type Transfer struct {
 // Report is a workflow's state at one moment.
 type Report struct {
 	Counts
+	// Reconnects counts the connections to the SFTP server that replaced a lost one.
+	Reconnects int64 `json:"reconnects"`
 	// Leading is false on a standby.
 	Leading bool `json:"leading"`
 	// Problems say why the workflow is unhealthy, in printable lines. A healthy one has none.
@@ -71,10 +72,16 @@ const maxTransfers = 20
 
 // Board is where one workflow writes its state. The zero value is ready.
 type Board struct {
-	mu       sync.Mutex // guards all below
-	report   Report
-	problems map[string]string
-	meters   map[*Meter]struct{}
+	mu         sync.Mutex // guards all below
+	report     Report
+	problems   map[string]string
+	meters     map[*Meter]struct{}
+	reconnects func() int64
+}
+
+// CountReconnects names the counter of reconnects.
+func (b *Board) CountReconnects(counter func() int64) {
+	b.update(func(*Report) { b.reconnects = counter })
 }
 
 // Add adds to the counts.
@@ -85,7 +92,6 @@ func (b *Board) Add(c Counts) {
 		r.Rejects += c.Rejects
 		r.Completed += c.Completed
 		r.Failed += c.Failed
-		r.Reconnects += c.Reconnects
 	})
 }
 
@@ -129,11 +135,12 @@ func (b *Board) Clear(topic string) (was bool) {
 	return was
 }
 
-// ClearAll withdraws every problem, as when the workflow has become another instance's.
-func (b *Board) ClearAll() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	clear(b.problems)
+// StandBy withdraws all but the counts, since the workflow is another instance's.
+func (b *Board) StandBy() {
+	b.update(func(r *Report) {
+		clear(b.problems)
+		*r = Report{Counts: r.Counts}
+	})
 }
 
 // Ended is the topic under which the supervisor posts the error that ended a workflow's run.
@@ -145,6 +152,9 @@ func (b *Board) Report() Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r := b.report
+	if b.reconnects != nil {
+		r.Reconnects = b.reconnects()
+	}
 	r.Problems = slices.Compact(slices.Sorted(maps.Values(b.problems)))
 	for m := range b.meters {
 		r.Transfers = append(r.Transfers, Transfer{m.path, m.size, m.Bytes.Load(), m.Records.Load()})

@@ -28,6 +28,17 @@ func (c *Conn) Stat(ctx context.Context, name string) (Entry, error) {
 	return a.entry(path.Base(name)), nil
 }
 
+// Absolute returns the server's own absolute form of a path.
+func (c *Conn) Absolute(ctx context.Context, name string) (string, error) {
+	f, err := c.sendPath(ctx, fxpRealpath, name).wait(ctx, fxpName)
+	if err != nil {
+		return "", pathError("resolve", name, err)
+	}
+	f.uint32() // the number of names, which is one
+	absolute := string(f.bytes())
+	return absolute, pathError("resolve", name, f.err())
+}
+
 // Remove deletes a file, or a link and not its target.
 func (c *Conn) Remove(ctx context.Context, name string) error {
 	c.awaitClosed(ctx, name)

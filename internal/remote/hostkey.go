@@ -17,20 +17,21 @@ import (
 
 // trust decides which host keys are good for one address.
 type trust struct {
-	addr         string
-	mode         string
-	keys         []ssh.PublicKey // from the hostKey option
-	fingerprints []string        // likewise, where the key's type is unknown
-	file         knownHostsFile  // empty if none
-	autoCreate   bool
-	pins         Pins
-	log          *slog.Logger
+	addr          string
+	mode          string
+	keys          []ssh.PublicKey // from the hostKey option
+	fingerprints  []string        // likewise, where the key's type is unknown
+	file          knownHostsFile  // empty if none
+	autoCreate    bool
+	recordNothing bool
+	pins          Pins
+	log           *slog.Logger
 }
 
 func (o Options) trust(f *findings) *trust {
 	t := &trust{
 		addr: o.Addr, mode: o.StrictHostKeyChecking, file: knownHostsFile(o.KnownHostsFile),
-		autoCreate: o.AutoCreateKnownHostsFile, pins: o.Pins, log: o.Logger,
+		autoCreate: o.AutoCreateKnownHostsFile, recordNothing: o.RecordNothing, pins: o.Pins, log: o.Logger,
 	}
 	if t.pins == nil {
 		t.pins = new(memoryPin)
@@ -169,10 +170,14 @@ func (e *expectation) check(ctx context.Context, key ssh.PublicKey) error {
 	if !unknown || e.mode != StrictAcceptNew && !e.autoCreate {
 		return refused
 	}
+	e.listed = append(e.listed, plainKey(key))
+	if e.recordNothing {
+		e.log.Info("the host key is new, and the first run will trust it", "server", e.addr, "fingerprint", refused.Offered)
+		return nil
+	}
 	if err := e.record(ctx, key); err != nil {
 		return err
 	}
-	e.listed = append(e.listed, plainKey(key))
 	e.log.Info("trusting the first host key seen", "server", e.addr, "fingerprint", refused.Offered)
 	return nil
 }

@@ -43,6 +43,7 @@ type Options struct {
 	StrictHostKeyChecking    string   // empty is StrictYes if either of the above is set, else StrictAcceptNew
 	AutoCreateKnownHostsFile bool
 	Pins                     Pins // nil keeps pins in memory
+	RecordNothing            bool // a first key is accepted as it would be, and not kept
 
 	// Algorithms, in order of preference. An empty list means the secure ones.
 	Ciphers                     []string

@@ -25,6 +25,7 @@ const (
 	fxpReaddir  = 12
 	fxpRemove   = 13
 	fxpMkdir    = 14
+	fxpRealpath = 16
 	fxpStat     = 17
 	fxpRename   = 18
 	fxpStatus   = 101

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/app"
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/health"
+	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source"
+)
+
+func newCheck() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check [URL [option=value ...]]",
+		Short: "Check the configuration and the servers, and say which files would be taken",
+		Long: `Validates the configuration, logs in to the broker and to every server, and lists the
+files that would be taken and why others would not. It changes nothing.`,
+		Example: "  sftpipe check\n  sftpipe check sftp://shop@partner.example/outbox/ privateKeyFile=id_ed25519 includeExt=csv",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := runConfig(cmd, args)
+			if err != nil {
+				return err
+			}
+			ctx, out, log := cmd.Context(), cmd.OutOrStdout(), newLogger(cmd.ErrOrStderr(), cfg)
+			fmt.Fprintln(out, "configuration: valid")
+			client, faults := app.Visit(ctx, cfg, log)
+			if faults != nil {
+				fmt.Fprintln(out, "broker: not reached, so what follows takes no account of what has been delivered")
+				client = app.Offline(cfg, log)
+			} else {
+				defer client.Close()
+				fmt.Fprintf(out, "broker: %s, NATS %s\n", client.Address(), client.Broker.Conn().ConnectedServerVersion())
+			}
+			for _, w := range app.New(cfg, log).Workflows {
+				check := checkSink
+				if w.Kind == app.Source {
+					check = checkSource
+				}
+				if err := check(ctx, out, client, w.Name); err != nil {
+					faults = errors.Join(faults, fmt.Errorf("%s: %w", w.Name, err))
+				}
+			}
+			return faults
+		},
+	}
+}
+
+func checkSource(ctx context.Context, out io.Writer, client *app.Client, name string) error {
+	cfg := client.Config.Sources[name]
+	fmt.Fprintf(out, "\nsource %s: %s\n", name, cfg.URL)
+	streamErr := checkStream(ctx, out, client, cfg)
+	src, err := client.Source(name, &health.Board{}, true)
+	if err != nil {
+		return err
+	}
+	defer src.Server.Disconnect()
+	verdicts, err := src.Explain(ctx)
+	if err == nil {
+		printVerdicts(out, verdicts)
+	}
+	return errors.Join(streamErr, err)
+}
+
+func checkStream(ctx context.Context, out io.Writer, client *app.Client, cfg *config.Source) error {
+	if client.Broker == nil {
+		return nil
+	}
+	subject := cfg.Subject.SubjectPattern(cfg.Name)
+	stream, err := client.Broker.FindStream(ctx, subject)
+	switch {
+	case errors.Is(err, broker.ErrNoStream) && client.Config.NATS.AutoProvision:
+		fmt.Fprintf(out, "  events go to %s, in the stream %s, which will be created\n", subject, cfg.Stream)
+		return nil
+	case err != nil:
+		return err
+	}
+	fmt.Fprintf(out, "  events go to %s, in the stream %s\n", subject, stream.Name())
+	if !stream.Info.Config.AllowBatchPublish {
+		fmt.Fprintln(out, "  that stream does not allow fast ingest (allow_batched, from NATS 2.14), so publishing is slower")
+	}
+	return stream.Keeps(ctx, subject)
+}
+
+func printVerdicts(out io.Writer, verdicts []source.Verdict) {
+	if len(verdicts) == 0 {
+		fmt.Fprintln(out, "  logged in; the directory is empty")
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, v := range verdicts {
+		verb, name := "skip", v.Path.String()
+		if v.Take {
+			verb = "take"
+		}
+		if v.Folder {
+			name += "/"
+		}
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", verb, name, wire.Line(v.Why))
+	}
+	_ = table.Flush() // as with the lines around it, a closed output is the reader's choice
+}
+
+func checkSink(ctx context.Context, out io.Writer, client *app.Client, name string) error {
+	cfg := client.Config.Sinks[name]
+	fmt.Fprintf(out, "\nsink %s: %s\n", name, cfg.URL)
+	if client.Broker != nil {
+		streams, err := client.Broker.Overlapping(ctx, cfg.Subject)
+		if err != nil {
+			return err
+		}
+		for _, stream := range streams {
+			fmt.Fprintf(out, "  events on %s are in the stream %s\n", cfg.Subject, stream.Name())
+		}
+		if len(streams) == 0 {
+			fmt.Fprintf(out, "  no stream takes %s yet; the sink waits until a source or an operator creates one\n", cfg.Subject)
+		}
+	}
+	server, err := client.Server(name, true)
+	if err != nil {
+		return err
+	}
+	defer server.Disconnect()
+	conn, err := server.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	switch dir, err := conn.Stat(ctx, cfg.Dir()); {
+	case errors.Is(err, fs.ErrNotExist):
+		fmt.Fprintln(out, "  logged in; the directory will be created")
+	case err != nil:
+		return err
+	case !dir.IsDir:
+		return fmt.Errorf("%s is not a directory", wire.Path(cfg.Dir()))
+	default:
+		fmt.Fprintln(out, "  logged in; the directory is there")
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sftpipe/sftpipe/internal/app"
+)
+
+func newTrust() *cobra.Command {
+	var fingerprint string
+	cmd := &cobra.Command{
+		Use:   "trust WORKFLOW",
+		Short: "Show a server's new host key, and pin it once confirmed",
+		Long: `Shows the host key that the workflow's server offers, without logging in. Compare its
+fingerprint with one that the server's operator gave you by another way. A running
+sftpipe uses the new key at its next try.`,
+		Example: "  sftpipe trust orders\n  sftpipe trust orders --fingerprint SHA256:…",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := loadConfig(cmd)
+			if err != nil {
+				return err
+			}
+			if _, err := app.Connection(cfg, args[0]); err != nil {
+				return err
+			}
+			ctx, out := cmd.Context(), cmd.OutOrStdout()
+			client, err := app.Provision(ctx, cfg, newLogger(cmd.ErrOrStderr(), cfg))
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			server, err := client.Server(args[0], false)
+			if err != nil {
+				return err
+			}
+			key, err := server.HostKey(ctx)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(out, "The server offers the %s key %s\n", key.Type, key.Fingerprint)
+			if fingerprint != "" && fingerprint != key.Fingerprint {
+				return errors.New("that is not the fingerprint that was given, so nothing is changed")
+			}
+			if key.Trusted {
+				fmt.Fprintln(out, "It is trusted already.")
+				return nil
+			}
+			for _, old := range key.Replaces {
+				fmt.Fprintln(out, "It would replace", old)
+			}
+			if fingerprint == "" && !confirm(ctx, cmd.InOrStdin(), out) {
+				return errors.New("not confirmed, so nothing is changed; a script can give --fingerprint")
+			}
+			if err := server.Trust(ctx, key); err != nil {
+				return err
+			}
+			fmt.Fprintln(out, "It is trusted now.")
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&fingerprint, "fingerprint", "", "trust the key without asking, if this is its `SHA256:…` fingerprint")
+	return cmd
+}
+
+func confirm(ctx context.Context, in io.Reader, out io.Writer) bool {
+	fmt.Fprint(out, "Trust it? [y/N] ")
+	answer := make(chan string, 1)
+	go func() { // a terminal cannot be read with a context, so after a signal this ends with the process
+		line, _ := bufio.NewReader(in).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case a := <-answer:
+		return a == "y" || a == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,32 @@
+nats:
+  embedded: true
+  listen: 127.0.0.1:0
+sources:
+  inbox:
+    url: sftp://demo@SERVER/inbox/
+    ignoreHeaderLine: true
+    jsonPath: $[*]
+    xPath: /*/*
+    subject: demo.${file:name.ext.single}
+    move: .done
+    moveFailed: .failed
+    sortBy: file:name
+    initialDelay: 0
+    delay: 200ms
+    readLockCheckInterval: 400ms
+sinks:
+  from-csv:
+    url: sftp://demo@SERVER/outbox/
+    subject: demo.csv
+    fileName: from-csv.ndjson
+    rotateInterval: 300ms
+  from-json:
+    url: sftp://demo@SERVER/outbox/
+    subject: demo.json
+    fileName: from-json.csv
+    rotateInterval: 300ms
+  from-xml:
+    url: sftp://demo@SERVER/outbox/
+    subject: demo.xml
+    fileName: from-xml.xml
+    rotateInterval: 300ms

@@ -1,0 +1,124 @@
+package demo
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sftpipe/sftpipe/internal/app"
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+// shownLines is how much is shown of a file's events or lines.
+const shownLines = 6
+
+// show prints what the notices tell of.
+type show struct {
+	out   io.Writer
+	app   *app.App
+	files string // the SFTP server's folder
+
+	notices               uint64 // the last sequence shown
+	read, events, written int64
+}
+
+func (s *show) news(ctx context.Context) error {
+	client := s.app.Client()
+	if client == nil {
+		return nil
+	}
+	stream, err := client.Broker.FindStream(ctx, wire.NoticeSubjects)
+	if errors.Is(err, broker.ErrNoStream) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var notices []*broker.Stored
+	if err := stream.Scan(ctx, wire.NoticeSubjects, s.notices, func(m *broker.Stored) { notices = append(notices, m) }); err != nil {
+		return err
+	}
+	for _, m := range notices {
+		var n wire.Notice
+		if err := json.Unmarshal(m.Data, &n); err != nil {
+			return err
+		}
+		switch s.notices = m.Sequence; n.Kind {
+		case wire.FileCompleted:
+			err = s.delivered(ctx, client.Broker, n.File)
+		case wire.FileFailed:
+			fmt.Fprintf(s.out, "\ninbox/%s failed: %s\n", n.Path, wire.Line(n.Error))
+		case wire.FileWritten:
+			s.wrote(n.File)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *show) delivered(ctx context.Context, b *broker.Broker, f *wire.File) error {
+	s.read, s.events = s.read+1, s.events+f.Records
+	fmt.Fprintf(s.out, "\ninbox/%s became %d events", f.Path, f.Records)
+	if f.Rejected > 0 {
+		fmt.Fprintf(s.out, ", and %d records were rejected", f.Rejected)
+	}
+	fmt.Fprintln(s.out)
+	stream, err := b.FindStream(ctx, "demo.*")
+	if err != nil {
+		return err
+	}
+	// One file follows another, so its events are the last that many before its last sequence.
+	for i := range uint64(min(f.Records, shownLines)) {
+		m, err := stream.Next(ctx, "demo.*", f.LastSequence-uint64(f.Records)+i)
+		if err != nil || m == nil {
+			return err
+		}
+		fmt.Fprintf(s.out, "  %s #%s  %s\n", m.Subject, m.Header.Get(wire.FileRecord), wire.Line(string(m.Data)))
+	}
+	return nil
+}
+
+func (s *show) wrote(f *wire.File) {
+	s.written += f.Records
+	fmt.Fprintf(s.out, "\noutbox/%s was written from %d events\n", f.Path, f.Records)
+	file, err := os.Open(filepath.Join(s.files, "outbox", string(f.Path)))
+	if err != nil {
+		return // the user has taken it
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	for i := 0; i < shownLines && lines.Scan(); i++ {
+		fmt.Fprintln(s.out, " ", wire.Line(lines.Text()))
+	}
+}
+
+func (s *show) invite(once bool) {
+	if once {
+		fmt.Fprintln(s.out, "\nWithout --once the demo stays up, and takes files of your own.")
+		return
+	}
+	fmt.Fprintf(s.out, `
+Now drop in a file of your own, from another terminal:
+
+  cp yours.csv %s%c
+
+It takes CSV with a header line, the items of a JSON array, and the children of an XML root.
+To try other options on a file, see "sftpipe split --help". Ctrl-C ends the demo and removes its folder.
+`, filepath.Join(s.files, "inbox"), filepath.Separator)
+}
+
+func (s *show) problems() string {
+	var all []string
+	for _, w := range s.app.Workflows {
+		all = append(all, w.Board.Report().Problems...)
+	}
+	return strings.Join(all, "; ")
+}
