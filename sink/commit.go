@@ -4,16 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
-	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/health"
-	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/sink/internal/feed"
 )
@@ -61,10 +57,28 @@ func (r *run) commit(c change) error {
 	}
 	unsealed := r.record
 	unsealed.Open = r.outputs.listing()
+	if err := r.seal(c); err != nil {
+		return err
+	}
+	if err := r.finishSealed(&unsealed); err != nil {
+		return err
+	}
+	if c.receipts != nil {
+		if err := r.feed.Ack(r.ctx, c.receipts); err != nil {
+			return err
+		}
+	}
+	return r.reached(stepAcknowledged)
+}
+
+// seal is the one write that decides that files are whole, and that their events will not be read again.
+func (r *run) seal(c change) error {
+	if err := r.lease.Check(); err != nil {
+		return err
+	}
 	sealed := checkpoint.SinkFiles{Files: c.failed}
 	for _, o := range c.files {
-		// From here on only the checkpoint says whether the file is sealed, so the run must not remove it.
-		r.outputs.forget(o)
+		o.listed = false // a write that fails may have landed, so from here on the run must not remove the file
 		r.outputs.inherited.stuck = slices.DeleteFunc(r.outputs.inherited.stuck, func(f checkpoint.SinkFile) bool { return f.File == o.File })
 		sealed.Files = append(sealed.Files, o.SinkFile)
 	}
@@ -81,21 +95,16 @@ func (r *run) commit(c change) error {
 	if c.amend != nil {
 		c.amend(&r.record)
 	}
-	if err := r.save(); err != nil {
-		return err
-	}
-	if err := r.reached(stepSealed); err != nil {
-		return err
-	}
-	if err := r.finishSealed(&unsealed); err != nil {
-		return err
-	}
-	if c.receipts != nil {
-		if err := r.feed.Ack(r.ctx, c.receipts); err != nil {
-			return err
+	if err := r.cell.Save(r.ctx, r.record); err != nil {
+		for _, o := range c.files {
+			o.listed = errors.Is(err, checkpoint.ErrConflict) // which has surely not landed
 		}
+		return err
 	}
-	return r.reached(stepAcknowledged)
+	for _, o := range c.files {
+		r.outputs.forget(o)
+	}
+	return r.reached(stepSealed)
 }
 
 // prepare does all that must come before the seal.
@@ -103,6 +112,14 @@ func (r *run) prepare(files []*output) error {
 	if r.jump.LastSequence != 0 {
 		if err := r.refresh(); err != nil {
 			return err
+		}
+	}
+	for _, o := range files {
+		// Once it is listed, a recovery takes whatever has this name for the sink's own.
+		if !o.listed && o.File.Temp == "" {
+			if err := r.checkVacant(o.SinkFile); err != nil {
+				return err
+			}
 		}
 	}
 	if err := r.list(files...); err != nil {
@@ -190,115 +207,3 @@ func (r *run) createEmpty(name string) error {
 	return nil
 }
 
-// finishSealed takes the sealed files through their remaining steps, each of which may have been taken before.
-// If they were sealed just now, unsealed is the checkpoint as it was.
-func (r *run) finishSealed(unsealed *checkpoint.Sink) (err error) {
-	sealed := r.record.Sealed
-	if len(sealed.Files) == 0 {
-		return nil
-	}
-	if r.outputs.conn, err = r.Server.Connect(r.ctx); err != nil {
-		return err
-	}
-	// A seal that the broker forgot would have a file written again after its receiver has taken it.
-	if err := r.Broker.Sync(); err != nil {
-		return err
-	}
-	if err := r.renameSealed(unsealed); err != nil {
-		return err
-	}
-	for _, f := range sealed.Files {
-		if err := r.mark(f); err != nil {
-			return err
-		}
-	}
-	if err := r.announceFiles(sealed); err != nil {
-		return err
-	}
-	r.record.Sealed = checkpoint.SinkFiles{}
-	if err := r.save(); err != nil {
-		return err
-	}
-	r.Board.Clear(health.Ended)
-	return r.reached(stepFinished)
-}
-
-func (r *run) renameSealed(unsealed *checkpoint.Sink) error {
-	files := r.record.Sealed.Files
-	var staged []int
-	for i, f := range files {
-		if f.File.Temp != "" && f.Error == "" {
-			staged = append(staged, i)
-		}
-	}
-	gone := make([]bool, len(files))
-	err := each(staged, sideBySide, func(i int) (err error) {
-		if gone[i], err = r.rename(files[i].File, files[i].Override); err != nil {
-			return err
-		}
-		return r.reached(stepRenamed)
-	})
-	first := slices.Index(gone, true)
-	if unsealed == nil || first < 0 {
-		return err
-	}
-	// This run has not renamed them before. If it can still write the checkpoint, then no successor has either.
-	if !slices.Contains(gone, false) {
-		r.record = *unsealed
-		return errors.Join(errVanished(files[first].File.Temp), r.save())
-	}
-	for i := range files {
-		if gone[i] {
-			files[i].Error = errVanished(files[i].File.Temp).Error()
-		}
-	}
-	return errors.Join(err, r.save())
-}
-
-// rename gives a file its final name, and reports whether it was gone already.
-func (r *run) rename(s checkpoint.Staged, override bool) (gone bool, err error) {
-	conn, from, to := r.outputs.conn, string(s.Temp), string(s.Final)
-	if path.Dir(from) != path.Dir(to) {
-		if err := conn.MkdirAll(r.ctx, path.Dir(to)); err != nil {
-			return false, err
-		}
-	}
-	if err := r.lease.Check(); err != nil {
-		return false, err
-	}
-	move := (*remote.Conn).Rename
-	if override || r.cfg.FileExist == config.FileExistOverride {
-		move = (*remote.Conn).Replace
-	}
-	if err = move(conn, r.ctx, from, to); err == nil || !r.refused(err) {
-		return false, err
-	}
-	// Only "no such file", said of the temporary name itself, means that it was delivered.
-	if _, statErr := conn.Stat(r.ctx, from); errors.Is(statErr, fs.ErrNotExist) {
-		return true, nil
-	}
-	if errors.Is(err, fs.ErrExist) {
-		return false, &takenError{s.Final}
-	}
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) {
-		err = fmt.Errorf("%w; if the server refuses all renames, set tempFileName: none", err)
-	}
-	return false, err
-}
-
-func (r *run) mark(f checkpoint.SinkFile) (err error) {
-	switch {
-	case f.Marker.Final == "":
-		return nil
-	case f.Error != "":
-		return r.remove(r.outputs.conn, f)
-	case f.Marker.Temp == "":
-		err = r.createEmpty(string(f.Marker.Final))
-	default:
-		_, err = r.rename(f.Marker, true)
-	}
-	if err != nil {
-		return err
-	}
-	return r.reached(stepMarked)
-}

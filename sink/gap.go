@@ -29,9 +29,10 @@ func (r *run) refresh() error {
 	jump := r.jump
 	r.stream, r.looked, r.jump = now, time.Now(), wire.Gap{}
 	// Limits and purges take from the front. A jump with messages left before it is over other subjects.
-	if jump.LastSequence == 0 || jump.LastSequence >= now.Info.State.FirstSeq {
+	if jump.LastSequence == 0 || jump.FirstSequence >= now.Info.State.FirstSeq {
 		return nil
 	}
+	jump.LastSequence = min(jump.LastSequence, now.Info.State.FirstSeq-1)
 	return r.tellGap(jump)
 }
 

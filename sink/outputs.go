@@ -46,10 +46,6 @@ func (r *run) nextTag() string {
 	return strings.ToLower(r.id[:10]) + strconv.Itoa(r.outputs.tags)
 }
 
-func (o *outputs) wantsTakenName(taken wire.Path) bool {
-	return slices.ContainsFunc(o.open, func(out *output) bool { return out.File.Final == taken })
-}
-
 // hasRoom reports whether one more file can be listed in the checkpoint.
 func (o *outputs) hasRoom(f checkpoint.SinkFile) bool {
 	size := recordSize(f)

@@ -231,11 +231,8 @@ func (r *run) look() error {
 			return err
 		}
 	}
-	// Files that are only begun prove nothing, so the first look of a run that has events to write clears nothing.
 	if caughtUp || len(r.outputs.open) > 0 {
-		if !r.outputs.wantsTakenName(r.takenName) {
-			r.Board.Clear(health.Ended)
-		}
+		r.Board.Clear(health.Ended) // there is nothing to do, or the server has taken what there is
 	}
 	r.rest()
 	return nil

@@ -1,0 +1,224 @@
+package sink
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/checkpoint"
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+func gap(first, last uint64) wire.Gap { return wire.Gap{FirstSequence: first, LastSequence: last} }
+
+func TestPurgeUnderAnOpenFileIsToldOnce(t *testing.T) {
+	eachRetention(t, func(t *testing.T, w *world) {
+		w.publish("a", "b", "c")
+		s := w.sink("rotateEvents: 2")
+		killAt(s, 2, stepCreated)
+		wantError(t, w.drain(s), "killed")
+		w.publish("d")
+		check(t, w.orders().Purge(t.Context()))
+		w.publish("e")
+		for _, at := range []step{stepGapTold, stepCreated} {
+			killAt(s, 1, at)
+			wantError(t, w.drain(s), "killed")
+		}
+		w.once("")
+		w.once("")
+		want(t, "files", w.written(), "export-000001.txt=a\nb\n", "export-000002.txt=e\n")
+		want(t, "gaps", w.gaps(), gap(3, 4))
+	})
+}
+
+func TestEventsExpireWhileTheSinkIsBusy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.LimitsPolicy)
+	const n = 5 * 8192 // more than is pulled ahead
+	w.publish(strings.Split(strings.Repeat("x", n), "")...)
+	s := w.sink("")
+	s.reached = func(at step) error {
+		if at == stepCreated {
+			w.publish("last")
+			return w.orders().Purge(t.Context(), jetstream.WithPurgeKeep(1))
+		}
+		return nil
+	}
+	stop := w.start(s)
+	eventually(t, "a gap", func() bool { return len(w.gaps()) > 0 })
+	stop()
+	w.once("")
+	read := uint64(strings.Count(strings.Join(w.written(), ""), "x\n"))
+	want(t, "gaps", w.gaps(), gap(read+1, n))
+}
+
+func TestOtherSubjectsAreNoGap(t *testing.T) {
+	eachRetention(t, func(t *testing.T, w *world) {
+		w.shareStream()
+		w.publish("a")
+		w.publishOn("orders.other", "x", "y")
+		w.once("")
+		check(t, w.orders().Purge(t.Context()))
+		w.publish("b")
+		w.once("")
+		want(t, "files", w.written(), "export-000001.txt=a\n", "export-000002.txt=b\n")
+		want(t, "gaps", w.gaps())
+		want(t, "consumers", []int{w.orders().CachedInfo().State.Consumers}, 2)
+	})
+}
+
+func TestRecreatedStream(t *testing.T) {
+	eachRetention(t, func(t *testing.T, w *world) {
+		w.publish("1", "bad")
+		w.once("fileName: o.ndjson")
+		check(t, w.nats.JS.DeleteStream(t.Context(), "ORDERS"))
+		w.nats.Create(w.stream)
+		if w.stream.Retention == jetstream.InterestPolicy {
+			w.once("fileName: o.ndjson")
+		}
+		w.publish("2", "worse", "3")
+		w.once("fileName: o.ndjson")
+		want(t, "files", w.written(), "o-000001.ndjson=1\n", "o-000002.ndjson=2\n3\n")
+		want(t, "rejects", w.rejected(), "bad", "worse")
+		w.wantAcknowledged()
+	})
+}
+
+func TestStreamLosesItsEndOrItsDate(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*checkpoint.Sink){
+		"its end, and is shorter": func(c *checkpoint.Sink) { c.Through.Sequence += 10 },
+		"its end, and has grown":  func(c *checkpoint.Sink) { c.Through.Sequence++ },
+		"its date":                func(c *checkpoint.Sink) { c.Stream.Created = c.Stream.Created.Add(-1) },
+	} {
+		w := newWorld(t, jetstream.LimitsPolicy)
+		w.publish("a", "b", "c")
+		w.once("")
+		cell := w.store.Sink("export")
+		record, _, err := cell.Load(t.Context())
+		change(&record)
+		check(t, errors.Join(err, cell.Save(t.Context(), record)))
+		w.publish("d", "e")
+		w.once("")
+		want(t, name, w.written(), "export-000001.txt=a\nb\nc\n", "export-000002.txt=d\ne\n")
+	}
+}
+
+func TestDeliverNew(t *testing.T) {
+	t.Parallel()
+	for _, retention := range []jetstream.RetentionPolicy{jetstream.LimitsPolicy, jetstream.WorkQueuePolicy} {
+		w := newWorld(t, retention)
+		w.publish("old")
+		w.once("deliver: new")
+		w.publish("new")
+		w.once("deliver: new")
+		want(t, "files", w.written(), "export-000001.txt=new\n")
+		want(t, "the event that is in no file", w.nats.Payloads(subject)[:1], "old")
+	}
+}
+
+func TestFindingTheStream(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.WorkQueuePolicy)
+	w.nats.Create(jetstream.StreamConfig{Name: "BILLS", Subjects: []string{"bills.new"}})
+	for _, options := range []string{`subject: "*.new"`, "stream: BILLS"} {
+		if err := w.drain(w.sink(options)); !errors.As(err, new(*broker.MisfitError)) {
+			t.Errorf("%s: %v", options, err)
+		}
+	}
+	wantError(t, w.drain(w.sink("stream: NONE")), "no stream")
+	wantError(t, w.drain(w.sink("subject: later")), "no stream")
+	w.shareStream()
+	wantError(t, w.drain(w.sink(`subject: "orders.*"`)), "one consumer")
+
+	w.publishOn("bills.new", "bill")
+	w.once(`subject: "*.new", stream: BILLS`)
+	w.start(w.sink("subject: later, rotateEvents: 1"))
+	w.nats.Create(jetstream.StreamConfig{Name: "LATER", Subjects: []string{"later"}})
+	w.publishOn("later", "late")
+	eventually(t, "a file", func() bool { return w.sftp.Has("out/export-000002.txt") })
+	want(t, "files", w.written(), "export-000001.txt=bill\n", "export-000002.txt=late\n")
+}
+
+func TestDeletedConsumerEndsTheRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.WorkQueuePolicy)
+	w.publish("a")
+	s := w.sink("")
+	s.reached = func(at step) error {
+		if at == stepCreated {
+			return w.orders().DeleteConsumer(t.Context(), "sftpipe_export_"+w.checkpoint().Run)
+		}
+		return nil
+	}
+	wantError(t, w.run(t.Context(), s, nil), "onsumer")
+	w.once("")
+	want(t, "files", w.written(), "export-000001.txt=a\n")
+}
+
+func TestEventsOfEverySizeFlow(t *testing.T) {
+	t.Parallel()
+	w := &world{t: t, sftp: sftptest.Start(t, sftptest.Options{}), nats: natstest.Start(t, func(o *server.Options) {
+		o.MaxPayload, o.JetStreamLimits.MaxRequestBatch = 16<<20, 100
+	})}
+	w.nats.Create(jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{subject}, Storage: jetstream.MemoryStorage})
+	w.broker = w.nats.Connect()
+	var err error
+	w.store, err = checkpoint.Open(t.Context(), w.broker, "sftpipe")
+	check(t, err)
+	events := []string{"", strings.Repeat("a", 3<<20), strings.Repeat("b", 9<<20)}
+	for i := range 2000 {
+		events = append(events, fmt.Sprint(i))
+	}
+	w.publish(events...)
+	w.once("")
+	if got := string(w.sftp.Read("out/export-000001.txt")); got != strings.Join(events, "\n")+"\n" {
+		t.Errorf("the file of %d bytes differs from the events", len(got))
+	}
+}
+
+func TestRejectKeepsAllOfAnEvent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.WorkQueuePolicy)
+	largest := strings.Repeat("x", int(w.broker.Conn().MaxPayload()))
+	w.send(&nats.Msg{Subject: subject, Data: []byte("bad"), Header: nats.Header{
+		wire.FilePath: {"a.csv"}, jetstream.ExpectedStreamHeader: {"ORDERS"},
+	}})
+	w.publish(largest)
+	s := w.once("fileName: o.json")
+	rejects := w.nats.Messages(wire.RejectSubject("export"))
+	h := rejects[0].Header
+	want(t, "headers", []string{h.Get(wire.FilePath), h.Get(wire.RejectedSubject), h.Get(wire.RejectedSequence), h.Get(wire.RejectReason)[:8]},
+		"a.csv", subject, "1", "not JSON")
+	if len(rejects) != 3 || string(rejects[1].Data)+string(rejects[2].Data) != largest || rejects[2].Header.Get(wire.RejectPart) != "2/2" {
+		t.Errorf("%d messages, which do not hold the large event in two parts", len(rejects))
+	}
+	want(t, "count", []int64{s.Board.Report().Rejects}, 2)
+	want(t, "files", w.written())
+	w.wantAcknowledged()
+}
+
+func BenchmarkSink(b *testing.B) {
+	w := newWorld(b, jetstream.LimitsPolicy)
+	events := make([]string, 100_000)
+	for i := range events {
+		events[i] = fmt.Sprintf(`{"id":"%0160d"}`, i)
+	}
+	s := w.sink("")
+	b.SetBytes(int64(len(events) * len(events[0])))
+	b.ReportAllocs()
+	for b.Loop() {
+		b.StopTimer()
+		w.publish(events...)
+		b.StartTimer()
+		check(b, w.drain(s))
+	}
+}
