@@ -206,4 +206,3 @@ func (r *run) createEmpty(name string) error {
 	}
 	return nil
 }
-

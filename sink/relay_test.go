@@ -37,7 +37,9 @@ func chunksOf(batch, path string, pieces ...string) (chunks []*nats.Msg) {
 	return chunks
 }
 
-func again(m *nats.Msg) *nats.Msg { return &nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data} }
+func again(m *nats.Msg) *nats.Msg {
+	return &nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data}
+}
 
 func TestRelayKilledAfterEveryStep(t *testing.T) {
 	eachRetention(t, func(t *testing.T, w *world) {

@@ -119,7 +119,7 @@ func (w *world) sink(options string) *Sink {
 	all, err := config.Parse(fmt.Appendf(nil, "nats: {url: %q}\nsinks:\n  export: {url: %q, username: %q, privateKeyFile: %q, %s}",
 		w.nats.URL(), w.sftp.URL("out"), w.sftp.User, w.sftp.KeyFile, options), nil)
 	check(w.t, err)
-	cfg, logger := all.Sinks[0], slog.New(slog.NewTextHandler(w, nil))
+	cfg, logger := all.Sinks["export"], slog.New(slog.NewTextHandler(w, nil))
 	o, err := cfg.Remote()
 	check(w.t, err)
 	o.Logger, o.MaximumReconnectAttempts = logger, 0

@@ -43,7 +43,9 @@ func (e *Encoder) appendObject(dst []byte, l *Layout, payload []byte) ([]byte, *
 		for i, m := range t.members {
 			columns[i] = string(m.key)
 		}
-		l, dst = newLayout(columns), e.appendHeader(dst, columns)
+		if l, dst = newLayout(columns), e.appendHeader(dst, columns); len(l.index) < len(columns) {
+			return nil, nil, errors.New("a key occurs twice")
+		}
 	}
 	if err := e.sortIntoColumns(l); err != nil {
 		return nil, nil, err
