@@ -1,0 +1,139 @@
+//go:build unix
+
+package rig
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// NATSOptions describe a broker. The zero value is one nats-server of the version in go.mod.
+type NATSOptions struct {
+	// Program is another nats-server, such as that of OldNATS.
+	Program string
+	// Nodes above 1 make a cluster.
+	Nodes int
+	// Config holds further lines of each node's configuration file.
+	Config string
+}
+
+// NATS is a broker with JetStream on disk, and a plain client of it that outlasts restarts.
+type NATS struct {
+	Nodes []*Node
+	JS    jetstream.JetStream
+}
+
+// Node is one nats-server.
+type Node struct {
+	*Process
+	Name, Addr string
+
+	t               testing.TB
+	program, config string
+}
+
+// OldNATS returns the nats-server that SFTPIPE_TEST_OLD_NATS names. Without one the test is skipped, or fails where CI=true.
+func OldNATS(t testing.TB) string {
+	t.Helper()
+	const advice = "needs the path of a nats-server 2.10 in SFTPIPE_TEST_OLD_NATS"
+	program := os.Getenv("SFTPIPE_TEST_OLD_NATS")
+	if program == "" && os.Getenv("CI") == "true" {
+		t.Fatal(advice)
+	} else if program == "" {
+		t.Skip(advice)
+	}
+	return program
+}
+
+// StartNATS starts an empty broker and waits until its JetStream works.
+func StartNATS(t testing.TB, o NATSOptions) *NATS {
+	t.Helper()
+	if o.Program == "" {
+		o.Program = build(t, "nats-server", "github.com/nats-io/nats-server/v2", false, nil)
+	}
+	n, routes := &NATS{}, make([]string, max(o.Nodes, 1))
+	for i := range routes {
+		routes[i] = FreeAddr(t)
+	}
+	for i, route := range routes {
+		dir := t.TempDir()
+		node := &Node{Name: fmt.Sprint("n", i), Addr: FreeAddr(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf")}
+		text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q }\n%s\n", node.Name, node.Addr, dir, o.Config)
+		if len(routes) > 1 {
+			// Clients that learnt of the nodes would go round a test's proxy.
+			text += fmt.Sprintf("cluster { name: test, listen: %q, no_advertise: true, routes: [\"nats://%s\"] }\n", route, strings.Join(routes, `", "nats://`))
+		}
+		check(t, os.WriteFile(node.config, []byte(text), 0o600))
+		node.Restart()
+		n.Nodes = append(n.Nodes, node)
+	}
+	conn, err := nats.Connect(n.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.Timeout(Patience))
+	check(t, err)
+	t.Cleanup(conn.Close)
+	n.JS, err = jetstream.New(conn)
+	check(t, err)
+	Await(t, "JetStream to place a stream on every node", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := n.JS.CreateStream(ctx, jetstream.StreamConfig{Name: "PROBE", Replicas: len(n.Nodes)})
+		return err == nil && n.JS.DeleteStream(t.Context(), "PROBE") == nil
+	})
+	return n
+}
+
+// URL lists the nodes as clients take them.
+func (n *NATS) URL() string {
+	var urls []string
+	for _, node := range n.Nodes {
+		urls = append(urls, "nats://"+node.Addr)
+	}
+	return strings.Join(urls, ",")
+}
+
+// Restart kills the node if it runs, and starts it again with its data and address. It replaces Process.
+func (n *Node) Restart() {
+	n.t.Helper()
+	if n.Process != nil {
+		n.Kill()
+	}
+	n.Process = Start(n.t, n.program, "-c", n.config)
+	Await(n.t, "nats-server to listen", func() bool {
+		if n.Exited() {
+			n.t.Fatal("nats-server has exited")
+		}
+		return strings.Contains(n.Output(), "Server is ready")
+	})
+}
+
+var portsGiven sync.Map
+
+// FreeAddr returns a loopback address for another process to listen on. Its port is below those that the kernel hands
+// out, so no connection takes it while that process is down.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	var err error
+	for range 1000 {
+		addr := fmt.Sprint("127.0.0.1:", 12000+rand.IntN(20000))
+		if _, given := portsGiven.LoadOrStore(addr, true); given {
+			continue
+		}
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", addr); err == nil {
+			check(t, listener.Close())
+			return addr
+		}
+	}
+	t.Fatalf("no free port: %v", err)
+	return ""
+}
