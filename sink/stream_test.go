@@ -164,6 +164,20 @@ func TestDeletedConsumerEndsTheRun(t *testing.T) {
 	want(t, "files", w.written(), "export-000001.txt=a\n")
 }
 
+func TestLateConsumerOfADeposedRunIsDeleted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.InterestPolicy)
+	w.start(w.sink("rotateEvents: 1"))
+	w.publish("a")
+	w.wantAcknowledged()
+	_, err := w.orders().CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "sftpipe_export_LATE"})
+	check(t, err)
+	w.publish("b")
+	eventually(t, "one consumer", func() bool { return w.orders().CachedInfo().State.Consumers == 1 })
+	w.wantAcknowledged()
+	want(t, "files", w.written(), "export-000001.txt=a\n", "export-000002.txt=b\n")
+}
+
 func TestEventsOfEverySizeFlow(t *testing.T) {
 	t.Parallel()
 	w := &world{t: t, sftp: sftptest.Start(t, sftptest.Options{}), nats: natstest.Start(t, func(o *server.Options) {

@@ -50,39 +50,16 @@ func (o Options) config() jetstream.ConsumerConfig {
 }
 
 // replaceConsumer creates this run's consumer and deletes those of earlier runs.
-func replaceConsumer(ctx context.Context, js jetstream.JetStream, o Options) (jetstream.Consumer, error) {
-	stream, err := js.Stream(ctx, o.Stream.Name())
-	if err != nil {
-		return nil, err
-	}
-	old, err := consumersOf(ctx, stream, o.Prefix)
-	if err != nil {
-		return nil, err
-	}
-	// If the lease holds after the listing, no successor's consumer is on the list.
-	if err := o.Check(); err != nil {
-		return nil, err
-	}
-	retention := o.Stream.Info.Config.Retention
-	deleteOld := func() error {
-		for _, name := range old {
-			err := stream.DeleteConsumer(ctx, name)
-			// On a limits stream an old consumer harms nothing, and its one server may be down.
-			if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) && retention != jetstream.LimitsPolicy {
-				return fmt.Errorf("delete the consumer %s: %w", name, err)
-			}
-		}
-		return nil
-	}
+func replaceConsumer(ctx context.Context, stream jetstream.Stream, o Options) (jetstream.Consumer, error) {
 	// An interest stream destroys what no consumer wants, and a work queue refuses two consumers of one subject.
-	if retention == jetstream.InterestPolicy {
+	if o.Stream.Info.Config.Retention == jetstream.InterestPolicy {
 		consumer, err := stream.CreateConsumer(ctx, o.config())
 		if err != nil {
 			return nil, err
 		}
-		return consumer, deleteOld()
+		return consumer, deleteOthers(ctx, stream, o)
 	}
-	if err := deleteOld(); err != nil {
+	if err := deleteOthers(ctx, stream, o); err != nil {
 		return nil, err
 	}
 	consumer, err := stream.CreateConsumer(ctx, o.config())
@@ -92,6 +69,28 @@ func replaceConsumer(ctx context.Context, js jetstream.JetStream, o Options) (je
 	}
 	return consumer, err
 }
+
+func deleteOthers(ctx context.Context, stream jetstream.Stream, o Options) error {
+	names, err := consumersOf(ctx, stream, o.Prefix)
+	// If the lease holds after the listing, no successor's consumer is on the list.
+	if err := errors.Join(err, o.Check()); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if name == o.Prefix+o.Run {
+			continue
+		}
+		err := stream.DeleteConsumer(ctx, name)
+		// On a limits stream an old consumer harms nothing, and its one server may be down.
+		if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) && o.Stream.Info.Config.Retention != jetstream.LimitsPolicy {
+			return fmt.Errorf("delete the consumer %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// Sweep deletes any consumer that a deposed run has created late. It would make an interest stream keep every event.
+func (f *Feed) Sweep(ctx context.Context) error { return deleteOthers(ctx, f.stream, f.options) }
 
 func consumersOf(ctx context.Context, stream jetstream.Stream, prefix string) ([]string, error) {
 	var found []string

@@ -35,7 +35,9 @@ type Event struct {
 type Feed struct {
 	C <-chan *nats.Msg
 
+	options     Options
 	conn        *nats.Conn
+	stream      jetstream.Stream
 	consumer    jetstream.Consumer
 	sub         *nats.Subscription
 	pullSubject string
@@ -50,7 +52,11 @@ type Feed struct {
 
 // Open replaces the sink's consumer and begins to read.
 func Open(ctx context.Context, b *broker.Broker, o Options) (*Feed, error) {
-	consumer, err := replaceConsumer(ctx, b.JetStream(), o)
+	stream, err := b.JetStream().Stream(ctx, o.Stream.Name())
+	if err != nil {
+		return nil, fmt.Errorf("the stream %s: %w", o.Stream.Name(), err)
+	}
+	consumer, err := replaceConsumer(ctx, stream, o)
 	if err != nil {
 		return nil, fmt.Errorf("read the stream %s: %w", o.Stream.Name(), err)
 	}
@@ -60,8 +66,9 @@ func Open(ctx context.Context, b *broker.Broker, o Options) (*Feed, error) {
 	}
 	info, queue := consumer.CachedInfo(), make(chan *nats.Msg, queueLength)
 	f := &Feed{
-		C: queue, conn: b.Conn(), consumer: consumer, pullSubject: api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
-		acks: info.Config.AckPolicy != jetstream.AckNonePolicy, waiting: info.NumPending,
+		C: queue, options: o, conn: b.Conn(), stream: stream, consumer: consumer,
+		pullSubject: api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
+		acks:        info.Config.AckPolicy != jetstream.AckNonePolicy, waiting: info.NumPending,
 		pullBytes: pullBytes, pullMessages: min(pullMessages, cmp.Or(info.Config.MaxRequestBatch, pullMessages)),
 	}
 	if f.sub, err = f.conn.ChanSubscribe(f.conn.NewInbox(), queue); err != nil {
