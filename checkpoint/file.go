@@ -199,12 +199,17 @@ func (fs Files) Remove(ctx context.Context, f *File) error {
 
 // Each visits every entry. One that is rewritten meanwhile may be visited in a later form, or in both.
 func (fs Files) Each(ctx context.Context, visit func(*File)) error {
+	_, err := fs.Since(ctx, 0, visit)
+	return err
+}
+
+// Since is Each for the entries written after a mark, and returns the next mark. Removals leave no trace.
+func (fs Files) Since(ctx context.Context, after uint64, visit func(*File)) (mark uint64, err error) {
 	// An entry that is rewritten during a scan moves beyond its end, so scan until little has been added since.
-	var after uint64
 	for range 3 {
 		stream, err := fs.store.stream.Refresh(ctx)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		var faults error
 		found := false
@@ -221,11 +226,11 @@ func (fs Files) Each(ctx context.Context, visit func(*File)) error {
 			visit(&f)
 		})
 		if err = errors.Join(err, faults); err != nil || !found {
-			return err
+			return stream.Info.State.LastSeq, err
 		}
 		after = stream.Info.State.LastSeq
 	}
-	return nil
+	return after, nil
 }
 
 // Wake tells the source's instances that a command has changed entries.
