@@ -125,7 +125,10 @@ func (l *Lease) Check() error {
 func (l *Lease) Abandon(cause error) { l.cancel(cause) }
 
 // Release lets another instance take over at once. Work under the lease must have ended.
-func (l *Lease) Release() {
+func (l *Lease) Release() { l.ReleaseAfter(nil) }
+
+// ReleaseAfter is Release, and leaves the error that ended the work, if any, for the status to show until the next lease.
+func (l *Lease) ReleaseAfter(failure error) {
 	l.cancel(context.Canceled)
 	<-l.done
 	ctx, cancel := context.WithTimeout(l.store.broker.Connected(), time.Second)
@@ -134,6 +137,9 @@ func (l *Lease) Release() {
 	now, revision, err := read[Holder](ctx, l.store, l.key)
 	switch {
 	case err != nil || now.ID != l.id:
+	case failure != nil:
+		now.ID, now.Renewed, now.Report = "", time.Now(), health.Report{Problems: []string{wire.Line(failure.Error())}}
+		_, _ = write(ctx, l.store, l.key, now, revision)
 	case l.candidate.Shared:
 		_ = l.store.remove(ctx, l.key, revision)
 	default:

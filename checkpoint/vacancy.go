@@ -116,7 +116,7 @@ func (l *Lease) Peers(ctx context.Context) (map[string]bool, error) {
 	return alive, nil
 }
 
-// Holders returns a workflow's leases that are not released, for people to read. Some may be dead.
+// Holders returns a workflow's leases for people to read. Some may be dead, and one with no ID was released after a failure.
 func (s *Store) Holders(ctx context.Context, workflow string) ([]Holder, error) {
 	keys, err := s.leaseKeys(ctx, workflow)
 	if err != nil {
@@ -128,7 +128,7 @@ func (s *Store) Holders(ctx context.Context, workflow string) ([]Holder, error) 
 		if err != nil {
 			return nil, err
 		}
-		if holder.ID != "" {
+		if holder.ID != "" || len(holder.Report.Problems) > 0 {
 			holders = append(holders, holder)
 		}
 	}

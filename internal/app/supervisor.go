@@ -116,7 +116,7 @@ func (s *supervisor) hopeless(stop context.Context, err error, failingSince time
 }
 
 // lead waits for the lease and works under it.
-func (s *supervisor) lead(stop, force context.Context) error {
+func (s *supervisor) lead(stop, force context.Context) (err error) {
 	lease, err := s.client.Store.Acquire(stop, checkpoint.Candidate{
 		Workflow: s.Name, Shared: s.shared, Timeout: s.client.Config.Checkpoint.LeaseTimeout, Board: s.Board, Yield: s.once,
 		Standby: func(leader checkpoint.Holder) {
@@ -131,7 +131,13 @@ func (s *supervisor) lead(stop, force context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer lease.Release()
+	defer func() {
+		if stop.Err() != nil {
+			lease.Release()
+		} else {
+			lease.ReleaseAfter(err)
+		}
+	}()
 	defer context.AfterFunc(force, func() {
 		lease.Abandon(context.Canceled)
 		s.server.Disconnect()
