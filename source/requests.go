@@ -14,6 +14,9 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
+// ErrNoFile means that the server has no file of the name that Replay was given.
+var ErrNoFile = errors.New("there is no file")
+
 // Retry asks for failed files to go on after their last stored record: the named ones, or all. It returns their paths.
 // The source does it as soon as it runs, in this process or another. A name is a path below the start directory.
 func (s *Source) Retry(ctx context.Context, names []wire.Path) (asked []wire.Path, err error) {
@@ -127,7 +130,7 @@ func (s *Source) locate(ctx context.Context, name wire.Path) (*checkpoint.File, 
 		f.Version, f.State = versionOf(found), checkpoint.Done
 		return f, err
 	}
-	return nil, fmt.Errorf("there is no file %s in %s; for one that was moved, give the path that it has now", name, wire.Path(s.cfg.Dir()))
+	return nil, fmt.Errorf("%w %s in %s; for one that was moved, give the path that it has now", ErrNoFile, name, wire.Path(s.cfg.Dir()))
 }
 
 // isListed reports whether a poll would enter the folder of a path.
