@@ -85,6 +85,9 @@ type Checkpoint struct {
 type HTTP struct {
 	// The address of the status page, `/api/status`, `/metrics`, `/healthz` and `/readyz`, or `off`.
 	Listen string `key:"listen" default:"127.0.0.1:9474"`
+	// The host names under which the page may be asked for, such as a proxy's. IP addresses, `localhost` and the host of
+	// `listen` always may.
+	AllowedHosts []string `key:"allowedHosts"`
 }
 
 // Off reports whether there is to be no HTTP server.

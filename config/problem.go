@@ -148,3 +148,6 @@ func each(err error) []error {
 	}
 	return all
 }
+
+// NoWorkflow reports whether the only mistake is that there is no source and no sink.
+func (e *Error) NoWorkflow() bool { return len(e.Problems) == 1 && e.Problems[0].Reason == howToStart }
