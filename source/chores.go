@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"time"
@@ -61,6 +62,15 @@ func (s *session) queueAbsent(e *checkpoint.File, now time.Time) {
 	case e.Absent == 0 || e.Ask != "":
 		s.queueChange(e, func(e *checkpoint.File) { e.Absent, e.Ask = now.Unix(), "" })
 	}
+}
+
+func (s *session) queueTidying(entry *checkpoint.File) {
+	conn := s.jobs.conn
+	s.jobs.chores = append(s.jobs.chores, chore{entry, func(e *checkpoint.File) report {
+		t := &tidying{session: s, conn: conn, entry: e, sftp: context.WithoutCancel(s.ctx)}
+		after, err := t.run()
+		return report{entry: after, others: t.others, err: err}
+	}})
 }
 
 func (s *session) queueChange(entry *checkpoint.File, change func(*checkpoint.File)) {

@@ -225,9 +225,9 @@ func (d *delivery) logEnd(end ending) {
 	e, prior := d.entry, d.candidate.prior
 	attrs := []any{"file", e.Path, "records", e.Stored.Events.Count, "rejected", e.Stored.Rejects.Count}
 	if end.kind == wire.FileFailed {
-		d.Board.Add(health.Counts{Failed: 1})
 		// A file that stays unreadable is tried again and again, and reported once by each process.
 		if !e.Unreadable || !d.candidate.rested || prior == nil || prior.Error != e.Error {
+			d.Board.Add(health.Counts{Failed: 1})
 			d.Logger.Error("a file has failed", append(attrs, "error", e.Error)...)
 		}
 		return

@@ -112,7 +112,7 @@ type rests map[string]rest
 func (r rests) strike(place string, free int, first time.Duration) (resting bool) {
 	next := rest{strikes: r[place].strikes + 1}
 	if resting = next.strikes > free; resting {
-		next.until = time.Now().Add(min(first<<min(next.strikes-free-1, 16), 5*time.Minute))
+		next.until = time.Now().Add(min(max(first, 10*time.Millisecond)<<min(next.strikes-free-1, 16), 5*time.Minute))
 	}
 	r[place] = next
 	return resting

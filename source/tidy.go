@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/expr"
@@ -16,41 +15,6 @@ import (
 
 // maxRenumber bounds the search for a free name.
 const maxRenumber = 1 << 20
-
-// disposal returns where the options send a file whose delivery has ended, or "" if it stays.
-func (s *Source) disposal(e *checkpoint.File) (target string, remove bool) {
-	env := envOf(s.cfg, e.Seen, time.Now())
-	switch {
-	case e.Error != "" && (s.cfg.MoveFailed.IsZero() || e.Unreadable || e.Location != ""), e.Archived:
-		return "", false
-	case e.Error != "":
-		return s.cfg.MoveFailed.MoveTarget(&env), false
-	case !s.cfg.Move.IsZero():
-		return s.cfg.Move.MoveTarget(&env), false
-	case s.cfg.Delete && !e.Truncated && (!e.Unselected || s.cfg.AllowEmpty):
-		return path.Join(path.Dir(s.where(e)), ".sftpipe-"+e.Delivery), true
-	case e.Location != "":
-		return path.Join(s.cfg.Dir(), string(e.Path)), false // back from where moveFailed put it
-	}
-	return "", false
-}
-
-// settle gives an entry that has just become Published or Failing its last state, if its file is to stay where it is.
-func (s *Source) settle(e *checkpoint.File) {
-	switch target, remove := s.disposal(e); {
-	case target == "":
-		stay(e)
-	case remove:
-		e.Target, e.Delete = wire.Path(target), true // this name needs no search, which saves a write
-	}
-}
-
-func stay(e *checkpoint.File) {
-	e.State, e.Owner, e.Target, e.Delete, e.Refusal = checkpoint.Done, "", "", false, ""
-	if e.Error != "" {
-		e.State = checkpoint.Failed
-	}
-}
 
 // tidying is the job of moving or deleting one file. Each step can be repeated after a break at any other.
 type tidying struct {
@@ -83,7 +47,12 @@ func (t *tidying) run() (*checkpoint.File, error) {
 		}
 	}
 	gone, err := t.dispose()
-	if r, ok := errors.AsType[refusal](err); ok && e.Refusal != r.Error() {
+	if r, ok := errors.AsType[refusal](err); ok && e.State == checkpoint.Taken && e.Location != e.Target {
+		// The entry follows the file, so that a new one under the old name need not wait until this can be deleted.
+		next := *e
+		next.Location, next.Marker, next.Refusal = e.Target, nil, r.Error()
+		gone, err = true, t.put(next)
+	} else if ok && e.Refusal != r.Error() {
 		e.Refusal = r.Error()
 		err = errors.Join(err, t.files.Save(t.ctx, e))
 	}
