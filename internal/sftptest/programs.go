@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -32,14 +33,20 @@ func program(name string) string {
 	return ""
 }
 
-// require skips the test, or in CI fails it, unless the server is installed. It returns the account to run it as.
+// need skips the test, or in CI fails it, unless the machine has what it needs.
+func (s *Server) need(has bool, what string) {
+	s.t.Helper()
+	if !has && os.Getenv("CI") == "true" {
+		s.t.Fatalf("needs %s", what)
+	} else if !has {
+		s.t.Skipf("needs %s", what)
+	}
+}
+
+// require needs the server to be installed, and returns the account to run it as.
 func (s *Server) require(installed bool, packages string) *user.User {
 	s.t.Helper()
-	if !installed && os.Getenv("CI") == "true" {
-		s.t.Fatalf("install %s", packages)
-	} else if !installed {
-		s.t.Skipf("needs %s", packages)
-	}
+	s.need(installed, packages)
 	s.t.Cleanup(func() {
 		if log, _ := os.ReadFile(s.logFile()); s.t.Failed() {
 			s.t.Logf("%s logged:\n%s", s.Kind, log[max(0, len(log)-4096):])
@@ -110,6 +117,31 @@ func (s *Server) configureOpenSSH() {
 		lines = append(lines, fmt.Sprintf("Banner %q", s.write("banner", s.options.Banner)))
 	}
 	s.write("config", lines...)
+	lockProbe.Do(func() { accountLocked = s.refusesAccount() })
+	s.need(!accountLocked, "an account whose password is not locked: sshd refuses "+s.User+" even a login by key")
+}
+
+// Whether sshd takes the account that runs the tests is asked once.
+var (
+	lockProbe     sync.Once
+	accountLocked bool
+)
+
+// refusesAccount begins a login, to learn from sshd whether it holds the account locked. That is common for root and nobody.
+func (s *Server) refusesAccount() bool {
+	logFile := filepath.Join(s.dir, "probe")
+	client, server := net.Pipe()
+	sshd := exec.CommandContext(s.t.Context(), program("sshd"), "-i", "-E", logFile, "-f", s.configFile())
+	sshd.Stdin, sshd.Stdout = server, server
+	if sshd.Start() != nil {
+		return false // the test's own connection reports it
+	}
+	_ = client.SetDeadline(time.Now().Add(20 * time.Second))
+	// With no way to authenticate this always fails, and closes the pipe.
+	_, _, _, _ = ssh.NewClientConn(client, "", &ssh.ClientConfig{User: s.User, HostKeyCallback: ssh.InsecureIgnoreHostKey()})
+	_ = sshd.Wait()
+	log, _ := os.ReadFile(logFile)
+	return strings.Contains(string(log), "account is locked")
 }
 
 func (s *Server) configureProFTPD() {
