@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -48,6 +49,8 @@ type Broker struct {
 	js       jetstream.JetStream
 	link     *link
 	embedded *embedded
+
+	reconnects atomic.Int64
 }
 
 // Connect makes one attempt to reach the broker.
@@ -102,7 +105,7 @@ func (b *Broker) clientOptions() ([]nats.Option, error) {
 		nats.PingInterval(2 * Patience),
 		nats.FlusherTimeout(2 * Patience),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.link.down(err) }),
-		nats.ReconnectHandler(func(*nats.Conn) { b.link.up() }),
+		nats.ReconnectHandler(func(*nats.Conn) { b.reconnects.Add(1); b.link.up() }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { o.Logger.Warn("the broker reports", "error", err) }),
 	}
 	if o.User != "" || o.Password != "" {
@@ -152,6 +155,9 @@ func (b *Broker) Hosted() bool { return b.embedded != nil }
 
 // Connected returns a context that ends when the present connection does. While there is none it has ended already.
 func (b *Broker) Connected() context.Context { return b.link.context() }
+
+// Reconnects counts the connections that replaced a lost one. Unlike the client's own count, it never waits for a write.
+func (b *Broker) Reconnects() int64 { return b.reconnects.Load() }
 
 // AtLeast reports whether the server is of a given version or later.
 func (b *Broker) AtLeast(major, minor int) bool {
