@@ -24,7 +24,8 @@ func newCheck() *cobra.Command {
 		Short: "Check the configuration and the servers, and say which files would be taken",
 		Long: `Validates the configuration, logs in to the broker and to every server, and lists the
 files that would be taken and why others would not. It changes nothing.`,
-		Example: "  sftpipe check\n  sftpipe check sftp://shop@partner.example/outbox/ privateKeyFile=id_ed25519 includeExt=csv",
+		Example:           "  sftpipe check\n  sftpipe check sftp://shop@partner.example/outbox/ privateKeyFile=id_ed25519 includeExt=csv",
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := runConfig(cmd, args)
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -35,12 +36,15 @@ func run() int {
 
 	root, started := newRoot(), false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, "sftpipe:", err)
+		fmt.Fprintf(os.Stderr, "sftpipe: %s\n", inert([]byte(strings.TrimSpace(err.Error()))))
+	}
+	if !started {
+		fmt.Fprintf(os.Stderr, "See \"%s --help\".\n", cmd.CommandPath())
 	}
 	if isMisuse(err) || !started {
 		return exitUsage

@@ -2,11 +2,16 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/app"
@@ -21,6 +26,78 @@ func loadConfig(cmd *cobra.Command) (*config.Config, error) {
 	}
 	return cfg, nil
 }
+
+// runConfig is loadConfig, or with arguments the one source that a URL and its options give.
+func runConfig(cmd *cobra.Command, args []string) (*config.Config, error) {
+	if len(args) == 0 {
+		return loadConfig(cmd)
+	}
+	if !strings.Contains(args[0], "://") { // it is not quoted, since it may be a misplaced password
+		return nil, usageError{errors.New("the first argument must be a URL like sftp://user@host/dir/; a configuration file is given with -c")}
+	}
+	if cmd.Flag("config").Changed {
+		return nil, usageError{errors.New("give a URL or -c, not both")}
+	}
+	cfg, err := config.FromURL(args[0], args[1:], os.Environ())
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return cfg, nil
+}
+
+var optionPair = regexp.MustCompile(`^[A-Za-z][^=/]*=`)
+
+// workflowConfig reads the configuration for arguments that begin with a workflow, and returns the rest of them.
+// A source that was started by "run URL option=value" is named by those same words.
+func workflowConfig(cmd *cobra.Command, args []string) (cfg *config.Config, workflow string, rest []string, err error) {
+	if strings.Contains(args[0], "://") {
+		end := 1
+		for end < len(args) && optionPair.MatchString(args[end]) {
+			end++
+		}
+		cfg, err = runConfig(cmd, args[:end])
+		return cfg, config.URLWorkflow, args[end:], err
+	}
+	if cfg, err = loadConfig(cmd); err == nil {
+		_, err = app.Connection(cfg, args[0])
+	}
+	return cfg, args[0], args[1:], err
+}
+
+// soleWorkflow is workflowConfig for a command that takes nothing else.
+func soleWorkflow(cmd *cobra.Command, args []string) (*config.Config, string, error) {
+	cfg, workflow, rest, err := workflowConfig(cmd, args)
+	if err == nil && len(rest) > 0 {
+		err = usageError{fmt.Errorf("%s takes one workflow", cmd.Name())}
+	}
+	return cfg, workflow, err
+}
+
+// needs refuses too few arguments, and says which one is missing.
+func needs(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return fmt.Errorf("%s is missing", names[len(args)])
+		}
+		return nil
+	}
+}
+
+// completeWorkflow completes a first argument with the names of the workflows of some kinds.
+func completeWorkflow(kinds ...app.Kind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+		if cfg, err := loadConfig(cmd); err == nil && len(args) == 0 {
+			for _, w := range app.New(cfg, nil).Workflows {
+				if slices.Contains(kinds, w.Kind) && strings.HasPrefix(w.Name, typed) {
+					names = append(names, cobra.CompletionWithDesc(w.Name, string(w.Kind)))
+				}
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // newLogger returns the configured logger, having logged the configuration's warnings.
 func newLogger(out io.Writer, cfg *config.Config) *slog.Logger {

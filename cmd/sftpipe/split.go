@@ -14,16 +14,13 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/app"
+	"github.com/sftpipe/sftpipe/internal/health"
+	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/splitter"
 )
-
-// longFile is the size from which splitting takes long enough to show its progress.
-const longFile = 64 << 20
 
 type splitCommand struct {
 	json         bool
@@ -40,12 +37,15 @@ func newSplit() *cobra.Command {
 		Example: "  sftpipe split orders.csv ignoreHeaderLine=true\n" +
 			"  sftpipe split orders.json.gz 'jsonPath=$.orders[*]' --json\n" +
 			"  sftpipe split statement.xml --source bank",
-		Args: cobra.MinimumNArgs(1),
+		Args: needs("FILE"),
 		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.json, "json", false, `print a line {"record":1,"payload":"…"} for each event`)
 	cmd.Flags().StringVar(&c.name, "name", "", "split the file as if it had this name, whose extensions give its format")
 	cmd.Flags().StringVar(&c.source, "source", "", "take the options of this source in the configuration")
+	_ = cmd.RegisterFlagCompletionFunc("source", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return completeWorkflow(app.Source)(cmd, nil, typed)
+	})
 	return cmd
 }
 
@@ -71,11 +71,11 @@ func (c *splitCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	name = cmp.Or(c.name, name)
 
-	content, messages, finish := withProgress(file)
-	records := s.Split(name, content)
+	display := showOffset(file, name)
+	records := s.Split(name, file)
 	defer records.Close()
-	rejected, err := newEventPrinter(options, c.json).printAll(records, name, messages)
-	finish()
+	rejected, err := newEventPrinter(options, c.json).printAll(records, name, display)
+	display.close()
 	printSummary(name, records.Summary())
 	if err == nil && rejected {
 		return errReported
@@ -106,28 +106,18 @@ func (c *splitCommand) options(configFile string, pairs []string) (splitter.Opti
 	return source.Splitter()
 }
 
-// withProgress shows a bar while a long file is read, unless the events themselves go to the terminal.
-// Until finish is called, whatever is meant for standard error must go to messages.
-func withProgress(file *os.File) (content io.Reader, messages io.Writer, finish func()) {
+// showOffset shows how far a file has been read, unless it is a pipe or the events themselves go to the terminal.
+func showOffset(file *os.File, name string) *progress {
 	info, err := file.Stat()
-	if err != nil || info.Size() < longFile || !term.IsTerminal(int(os.Stderr.Fd())) || term.IsTerminal(int(os.Stdout.Fd())) {
-		return file, os.Stderr, func() {}
+	if err != nil || !info.Mode().IsRegular() || isTerminal(os.Stdout) {
+		return &progress{out: os.Stderr}
 	}
-	progress := mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
-	// With no total of its own the bar lasts until finish, also where the whole file is read before its first record.
-	bar := progress.AddBar(0, mpb.AppendDecorators(decor.Counters(decor.SizeB1024(0), "% .0f of % .0f")))
-	bar.SetTotal(info.Size(), false)
-	return io.TeeReader(file, barCounter{bar}), progress, func() {
-		bar.Abort(true)
-		progress.Wait()
-	}
-}
-
-type barCounter struct{ bar *mpb.Bar }
-
-func (c barCounter) Write(p []byte) (int, error) {
-	c.bar.IncrBy(len(p))
-	return len(p), nil
+	display, path := newProgress(os.Stderr), wire.Path(name).String()
+	display.watch(func() []transfer {
+		offset, _ := file.Seek(0, io.SeekCurrent) // it fails on no regular file
+		return []transfer{{Transfer: health.Transfer{Path: path, Size: info.Size(), Bytes: offset}}}
+	}, func(t transfer) { fmt.Fprintf(display, "sftpipe: %s: %s\n", t.Path, amount(t.Bytes, t.Size)) })
+	return display
 }
 
 func printSummary(name string, s splitter.Summary) {

@@ -11,8 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/term"
-
 	"github.com/sftpipe/sftpipe/splitter"
 )
 
@@ -36,7 +34,7 @@ type eventLine struct {
 func newEventPrinter(o splitter.Options, asJSON bool) *eventPrinter {
 	p := &eventPrinter{
 		out: bufio.NewWriterSize(os.Stdout, 64<<10), context: map[string]string{},
-		binary: o.FileType == splitter.Binary, terminal: term.IsTerminal(int(os.Stdout.Fd())),
+		binary: o.FileType == splitter.Binary, terminal: isTerminal(os.Stdout),
 	}
 	for name := range o.Context {
 		p.context[name] = ""

@@ -21,14 +21,12 @@ func newTrust() *cobra.Command {
 		Long: `Shows the host key that the workflow's server offers, without logging in. Compare its
 fingerprint with one that the server's operator gave you by another way. A running
 sftpipe uses the new key at its next try.`,
-		Example: "  sftpipe trust orders\n  sftpipe trust orders --fingerprint SHA256:…",
-		Args:    cobra.ExactArgs(1),
+		Example:           "  sftpipe trust orders\n  sftpipe trust orders --fingerprint SHA256:…",
+		Args:              needs("WORKFLOW"),
+		ValidArgsFunction: completeWorkflow(app.Source, app.Sink),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := loadConfig(cmd)
+			cfg, workflow, err := soleWorkflow(cmd, args)
 			if err != nil {
-				return err
-			}
-			if _, err := app.Connection(cfg, args[0]); err != nil {
 				return err
 			}
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
@@ -37,7 +35,7 @@ sftpipe uses the new key at its next try.`,
 				return err
 			}
 			defer client.Close()
-			server, err := client.Server(args[0], false)
+			server, err := client.Server(workflow, false)
 			if err != nil {
 				return err
 			}

@@ -74,6 +74,16 @@ func New(cfg *config.Config, log *slog.Logger) *App {
 // Client returns the connection to the broker, or nil while there has been none.
 func (a *App) Client() *Client { return a.client.Load() }
 
+// Problems says why this process is not ready, in a line for each reason that begins with the workflow's name.
+func (a *App) Problems() (lines []string) {
+	for _, w := range a.Workflows {
+		for _, problem := range w.Board.Report().Problems {
+			lines = append(lines, w.Name+": "+problem)
+		}
+	}
+	return lines
+}
+
 // Run runs every workflow until stop ends. It fails only on a configuration that cannot work, with a *broker.MisfitError
 // if that is for the streams that exist.
 func (a *App) Run(stop context.Context) error { return a.run(stop, false) }
@@ -83,13 +93,14 @@ func (a *App) Once(stop context.Context) error {
 	err := a.run(stop, true)
 	for _, w := range a.Workflows {
 		if r := w.Board.Report(); r.Failed > 0 || r.Rejects > 0 {
-			err = errors.Join(err, fmt.Errorf("%s: %s failed and %s rejected", w.Name, count(r.Failed, "file"), count(r.Rejects, "record")))
+			err = errors.Join(err, fmt.Errorf("%s: %s failed and %s rejected", w.Name, Count(r.Failed, "file"), Count(r.Rejects, "record")))
 		}
 	}
 	return err
 }
 
-func count(n int64, noun string) string {
+// Count words a number of things, as "1 file" or "2 files".
+func Count(n int64, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -149,11 +149,19 @@ func (c *Client) Server(workflow string, readOnly bool) (*remote.Server, error) 
 	return remote.New(options)
 }
 
+// SourceConfig returns the options of a source.
+func SourceConfig(cfg *config.Config, name string) (*config.Source, error) {
+	if s := cfg.Sources[name]; s != nil {
+		return s, nil
+	}
+	return nil, &UnknownWorkflowError{name, "source", slices.Sorted(maps.Keys(cfg.Sources))}
+}
+
 // Source returns a source that reports to board. The caller disconnects its Server.
 func (c *Client) Source(name string, board *health.Board, readOnly bool) (*source.Source, error) {
-	cfg := c.Config.Sources[name]
-	if cfg == nil {
-		return nil, &UnknownWorkflowError{name, "source", slices.Sorted(maps.Keys(c.Config.Sources))}
+	cfg, err := SourceConfig(c.Config, name)
+	if err != nil {
+		return nil, err
 	}
 	server, err := c.Server(name, readOnly)
 	if err != nil {

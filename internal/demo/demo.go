@@ -12,8 +12,10 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +24,7 @@ import (
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/sftpserver"
+	"github.com/sftpipe/sftpipe/internal/web"
 )
 
 var (
@@ -31,8 +34,18 @@ var (
 	configuration string
 )
 
-// Run shows the samples going there and back. Unless once is set, it then shows the user's own files until ctx ends.
-func Run(ctx context.Context, out io.Writer, once bool) (err error) {
+// Options say how the demo runs.
+type Options struct {
+	Out io.Writer
+	// Once ends the demo after the samples.
+	Once bool
+	// Page is the address of the status page. If it is taken, a free one is used.
+	Page    string
+	Version string
+}
+
+// Run shows the samples going there and back, and then the user's own files until ctx ends.
+func Run(ctx context.Context, o Options) (err error) {
 	root, err := os.MkdirTemp("", "sftpipe-demo-")
 	if err != nil {
 		return err
@@ -47,20 +60,33 @@ func Run(ctx context.Context, out io.Writer, once bool) (err error) {
 		return err
 	}
 	defer server.Close()
-	cfg, err := configure(server.Addr(), password, filepath.Join(root, "broker"))
+	listener, err := net.Listen("tcp", o.Page)
+	if err != nil {
+		if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+			return err
+		}
+	}
+	defer listener.Close()
+	cfg, err := configure(root, server.Addr(), password, listener.Addr().String())
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "An SFTP server is up on %s, and a NATS broker beside it. Three files lie in its inbox.\n", server.Addr())
+	quiet := slog.New(slog.DiscardHandler)
+	a := app.New(cfg, quiet)
+	page, err := web.Start(web.Options{App: a, Log: quiet, Listener: listener, Version: o.Version, ConfigFile: cfg.File})
+	if err != nil {
+		return err
+	}
+	defer page.Close()
+	fmt.Fprintf(o.Out, "An SFTP server is up on %s, and a NATS broker beside it. Three files lie in its inbox.\n", server.Addr())
 
-	a := app.New(cfg, slog.New(slog.DiscardHandler))
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.Run(ctx) })
 	group.Go(func() error {
 		defer stop()
-		return follow(ctx, &show{out: out, app: a, files: files}, once)
+		return follow(ctx, &show{out: o.Out, app: a, files: files}, o.Once)
 	})
 	return group.Wait()
 }
@@ -73,12 +99,16 @@ func dropSamples(files string) error {
 	return errors.Join(os.CopyFS(filepath.Join(files, "inbox"), inbox), os.Mkdir(filepath.Join(files, "outbox"), 0o700))
 }
 
-func configure(addr, password, dataDir string) (*config.Config, error) {
-	environ := []string{"SFTPIPE_NATS_DATADIR=" + dataDir}
-	for _, workflow := range []string{"SOURCES_INBOX", "SINKS_FROMCSV", "SINKS_FROMJSON", "SINKS_FROMXML"} {
-		environ = append(environ, "SFTPIPE_"+workflow+"_PASSWORD="+password)
+// configure stores the configuration as a file, so that the other commands can be tried on the demo.
+func configure(root, server, password, page string) (*config.Config, error) {
+	file := filepath.Join(root, config.DefaultFile)
+	text := strings.NewReplacer(
+		"SERVER", server, "PASSWORD", strconv.Quote(password), "PAGE", page, "DATA", strconv.Quote(filepath.Join(root, "broker")),
+	).Replace(configuration)
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return nil, err
 	}
-	return config.Parse([]byte(strings.ReplaceAll(configuration, "SERVER", addr)), environ)
+	return config.Load(file, nil)
 }
 
 func follow(ctx context.Context, s *show, once bool) error {
@@ -94,13 +124,13 @@ func follow(ctx context.Context, s *show, once bool) error {
 		}
 		switch {
 		case invited:
-		case s.read == 3 && s.written == s.events:
+		case s.read >= 3 && s.written == s.events:
 			if s.invite(once); once {
 				return nil
 			}
 			invited = true
 		case time.Now().After(giveUp):
-			return fmt.Errorf("the samples did not get through: %s", s.problems())
+			return fmt.Errorf("the samples did not get through: %s", strings.Join(s.app.Problems(), "; "))
 		}
 	}
 }

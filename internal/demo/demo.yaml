@@ -1,9 +1,13 @@
 nats:
   embedded: true
   listen: 127.0.0.1:0
+  dataDir: DATA
+http:
+  listen: PAGE
 sources:
   inbox:
     url: sftp://demo@SERVER/inbox/
+    password: PASSWORD
     ignoreHeaderLine: true
     jsonPath: $[*]
     xPath: /*/*
@@ -17,16 +21,19 @@ sources:
 sinks:
   from-csv:
     url: sftp://demo@SERVER/outbox/
+    password: PASSWORD
     subject: demo.csv
     fileName: from-csv.ndjson
     rotateInterval: 300ms
   from-json:
     url: sftp://demo@SERVER/outbox/
+    password: PASSWORD
     subject: demo.json
     fileName: from-json.csv
     rotateInterval: 300ms
   from-xml:
     url: sftp://demo@SERVER/outbox/
+    password: PASSWORD
     subject: demo.xml
     fileName: from-xml.xml
     rotateInterval: 300ms

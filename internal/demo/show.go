@@ -9,10 +9,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
@@ -66,9 +66,9 @@ func (s *show) news(ctx context.Context) error {
 
 func (s *show) delivered(ctx context.Context, b *broker.Broker, f *wire.File) error {
 	s.read, s.events = s.read+1, s.events+f.Records
-	fmt.Fprintf(s.out, "\ninbox/%s became %d events", f.Path, f.Records)
+	fmt.Fprintf(s.out, "\ninbox/%s became %s", f.Path, app.Count(f.Records, "event"))
 	if f.Rejected > 0 {
-		fmt.Fprintf(s.out, ", and %d records were rejected", f.Rejected)
+		fmt.Fprintf(s.out, " and %s", app.Count(f.Rejected, "reject"))
 	}
 	fmt.Fprintln(s.out)
 	stream, err := b.FindStream(ctx, "demo.*")
@@ -88,7 +88,7 @@ func (s *show) delivered(ctx context.Context, b *broker.Broker, f *wire.File) er
 
 func (s *show) wrote(f *wire.File) {
 	s.written += f.Records
-	fmt.Fprintf(s.out, "\noutbox/%s was written from %d events\n", f.Path, f.Records)
+	fmt.Fprintf(s.out, "\noutbox/%s was written from %s\n", f.Path, app.Count(f.Records, "event"))
 	file, err := os.Open(filepath.Join(s.files, "outbox", string(f.Path)))
 	if err != nil {
 		return // the user has taken it
@@ -102,23 +102,20 @@ func (s *show) wrote(f *wire.File) {
 
 func (s *show) invite(once bool) {
 	if once {
-		fmt.Fprintln(s.out, "\nWithout --once the demo stays up, and takes files of your own.")
+		fmt.Fprintln(s.out, "\nWithout --once the demo stays up, with a status page, and takes files of your own.")
 		return
 	}
 	fmt.Fprintf(s.out, `
-Now drop in a file of your own, from another terminal:
+The status page is at http://%s/
 
-  cp yours.csv %s%c
+Now drop in a file of your own, from another terminal, and ask what became of it:
+
+  cp yours.csv %s
+  sftpipe status -c %s
 
 It takes CSV with a header line, the items of a JSON array, and the children of an XML root.
 To try other options on a file, see "sftpipe split --help". Ctrl-C ends the demo and removes its folder.
-`, filepath.Join(s.files, "inbox"), filepath.Separator)
+`, s.app.Config.HTTP.Listen, shellPath(filepath.Join(s.files, "inbox")+string(filepath.Separator)), shellPath(s.app.Config.File))
 }
 
-func (s *show) problems() string {
-	var all []string
-	for _, w := range s.app.Workflows {
-		all = append(all, w.Board.Report().Problems...)
-	}
-	return strings.Join(all, "; ")
-}
+func shellPath(path string) string { return status.Quote(filepath.ToSlash(path)) }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sftpipe/sftpipe/internal/app"
+	"github.com/sftpipe/sftpipe/internal/status"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+func newStatus() *cobra.Command {
+	var asJSON, all bool
+	cmd := &cobra.Command{
+		Use:   "status [URL [option=value ...]]",
+		Short: "Show the workflows, their files, and what mends each failure",
+		Long: `Shows each workflow's health and leader; its files waiting, in progress, done and failed;
+its rejects, its batch and its lag. It asks only the broker, and changes nothing.
+
+It exits with 0 whatever it finds, and with 1 if the broker cannot be read.`,
+		Example: `  sftpipe status
+  sftpipe status --json --all | jq -r '.workflows[].failed.items[].path'`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := runConfig(cmd, args)
+			if err != nil {
+				return err
+			}
+			s, err := readStatus(cmd.Context(), newLogger(cmd.ErrOrStderr(), cfg), status.Options{
+				Config: cfg, ConfigFile: cmd.Flag("config").Value.String(), FromURL: len(args) > 0, AllFailures: all,
+			})
+			switch {
+			case asJSON:
+				out := json.NewEncoder(cmd.OutOrStdout())
+				out.SetIndent("", "  ")
+				out.SetEscapeHTML(false)
+				return cmp.Or(out.Encode(s), err)
+			case s.Broker == "":
+				return err // a table of zeros would say that nothing is wrong
+			}
+			return cmp.Or(s.Print(cmd.OutOrStdout()), err)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object, as /api/status does")
+	cmd.Flags().BoolVar(&all, "all", false, "list every failed file of a source, not only the latest")
+	return cmd
+}
+
+// readStatus returns as much as it could read, even with an error.
+func readStatus(ctx context.Context, log *slog.Logger, o status.Options) (status.Status, error) {
+	client, err := app.Visit(ctx, o.Config, log)
+	if err != nil {
+		s, _ := status.NewReader(o).Read(ctx, nil) // err says more than its error does
+		s.Error = wire.Line(err.Error())
+		return s, err
+	}
+	defer client.Close()
+	return status.NewReader(o).Read(ctx, client)
+}

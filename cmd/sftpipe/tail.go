@@ -1,0 +1,201 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/app"
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/status"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+const (
+	// screenful is how many messages a terminal gets unless more are asked for.
+	screenful   = 20
+	followEvery = 250 * time.Millisecond
+)
+
+type tailCommand struct {
+	since                          time.Duration
+	last                           uint
+	rejects, notices, follow, json bool
+
+	from    time.Time
+	printer *messagePrinter
+	// cursors are the last sequences dealt with. A stream that is made anew has a new one.
+	cursors map[cursorKey]uint64
+}
+
+// topic is a subject, and the stream that holds it if the configuration says.
+type topic struct{ subject, stream string }
+
+type cursorKey struct {
+	topic
+	created int64
+}
+
+func newTail() *cobra.Command {
+	var c tailCommand
+	cmd := &cobra.Command{
+		Use:   "tail WORKFLOW",
+		Short: "Print a workflow's events, rejects or notices, and consume none",
+		Long: fmt.Sprintf(`Prints the events that are stored on a workflow's subject, oldest first, or its rejects or
+notices. It consumes none, so it is safe on a work queue too.
+
+A terminal gets the last %d, and a pipe gets all, unless --since or --last says otherwise.`, screenful),
+		Example: `  sftpipe tail orders --follow
+  sftpipe tail orders --rejects --since 12h
+  sftpipe tail orders --notices --json | jq -r .payload`,
+		Args:              needs("WORKFLOW"),
+		ValidArgsFunction: completeWorkflow(app.Source, app.Sink),
+		RunE:              c.run,
+	}
+	flags := cmd.Flags()
+	flags.DurationVar(&c.since, "since", 0, "only what was stored within this long, such as 90m or 12h")
+	flags.UintVarP(&c.last, "last", "n", 0, "only the last `N`")
+	flags.BoolVar(&c.rejects, "rejects", false, "print the rejects, with their reasons")
+	flags.BoolVar(&c.notices, "notices", false, "print the notices of files, batches and trouble")
+	flags.BoolVarP(&c.follow, "follow", "f", false, "go on printing what comes, until interrupted")
+	flags.BoolVar(&c.json, "json", false, "print a line of JSON for each, with its headers and exact payload")
+	return cmd
+}
+
+func (c *tailCommand) run(cmd *cobra.Command, args []string) error {
+	cfg, name, err := soleWorkflow(cmd, args)
+	if err != nil {
+		return err
+	}
+	if cmd.Flag("since").Changed {
+		if c.since <= 0 {
+			return usageError{errors.New("--since must be a time like 12h, above zero")}
+		}
+		c.from = time.Now().Add(-c.since)
+	}
+	limited := cmd.Flag("last").Changed
+	if !limited && c.from.IsZero() && isTerminal(os.Stdout) {
+		c.last, limited = screenful, true
+	}
+	ctx, hints := cmd.Context(), cmd.ErrOrStderr()
+	client, err := app.Visit(ctx, cfg, newLogger(hints, cfg))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	c.printer, c.cursors = newMessagePrinter(cmd.OutOrStdout(), c.json), map[cursorKey]uint64{}
+	topics := c.topics(cfg, name)
+	switch err := c.printNew(ctx, client.Broker, topics, limited); {
+	case ctx.Err() != nil:
+		return nil
+	case err != nil:
+		return err
+	case c.follow && client.Broker.Hosted():
+		// To wait here would hold the data, and keep "run" from starting.
+		fmt.Fprintln(hints, "sftpipe: the embedded broker is not running, so there is nothing to follow")
+	case c.follow:
+		return c.keepUp(ctx, client.Broker, topics, hints)
+	case c.printer.count == 0:
+		for _, t := range topics {
+			fmt.Fprintf(hints, "sftpipe: nothing to show on %s\n", t.subject)
+		}
+	case c.printer.count >= screenful && limited && !cmd.Flag("last").Changed:
+		fmt.Fprintln(hints, "sftpipe: these are the latest; --since or --last shows more")
+	}
+	return nil
+}
+
+func (c *tailCommand) topics(cfg *config.Config, name string) (topics []topic) {
+	if c.rejects {
+		topics = append(topics, topic{subject: wire.RejectSubject(name)})
+	}
+	if c.notices {
+		topics = append(topics, topic{subject: wire.NoticeSubject(name, wire.AnyKind)})
+	}
+	if len(topics) > 0 {
+		return topics
+	}
+	if source := cfg.Sources[name]; source != nil {
+		return []topic{{subject: source.Subject.SubjectPattern(name)}}
+	}
+	return []topic{{cfg.Sinks[name].Subject, cfg.Sinks[name].Stream}}
+}
+
+// keepUp prints what comes until ctx ends, and outlasts a broker's absence.
+func (c *tailCommand) keepUp(ctx context.Context, b *broker.Broker, topics []topic, hints io.Writer) error {
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(followEvery):
+		}
+		err := c.printNew(ctx, b, topics, false)
+		if c.printer.err != nil {
+			return c.printer.err
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			fmt.Fprintf(hints, "sftpipe: waiting for the broker: %s\n", wire.Line(err.Error()))
+		}
+		failing = err != nil
+	}
+}
+
+func (c *tailCommand) printNew(ctx context.Context, b *broker.Broker, topics []topic, limited bool) error {
+	for _, t := range topics {
+		streams, err := status.Streams(ctx, b, t.subject, t.stream)
+		if err != nil {
+			return err
+		}
+		for _, stream := range streams {
+			err := c.printStream(ctx, stream, t.subject, limited)
+			if flushErr := c.printer.flush(); flushErr != nil {
+				return flushErr
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *tailCommand) printStream(ctx context.Context, stream *broker.Stream, subject string, limited bool) (err error) {
+	key := cursorKey{topic{subject, stream.Name()}, stream.Info.Created.UnixNano()}
+	after, known := c.cursors[key]
+	if !known && !c.from.IsZero() {
+		if after, err = stream.Before(ctx, subject, c.from); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	visit := func(m *broker.Stored) {
+		if after = m.Sequence; c.printer.print(m) != nil {
+			cancel()
+		}
+	}
+	if limited {
+		var latest []*broker.Stored
+		latest, err = stream.Latest(ctx, subject, after, int(min(uint64(c.last), stream.Info.State.Msgs)))
+		for _, m := range latest {
+			visit(m)
+		}
+	} else {
+		// A scan lapses while a pager waits for its reader, so one that got anywhere is taken up again.
+		for again := true; again; {
+			before := after
+			err = stream.Scan(ctx, subject, after, visit)
+			again = err != nil && after > before && ctx.Err() == nil
+		}
+	}
+	if err == nil {
+		after = max(after, stream.Info.State.LastSeq)
+	}
+	c.cursors[key] = after
+	return err
+}

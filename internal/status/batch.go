@@ -1,0 +1,125 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/sftpipe/sftpipe/checkpoint"
+	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source/batch"
+)
+
+const (
+	shownNodes = 40
+	shownLate  = 3
+)
+
+func batchOf(source *config.Source, state *checkpoint.Batch, w *Workflow) *Batch {
+	b := &Batch{Late: List[Run]{Count: len(state.Late), Items: []Run{}}}
+	if !source.Batch.Schedule.IsZero() {
+		b.Next = source.Batch.Schedule.Next(time.Now())
+	}
+	planner := batch.New(source, state, false)
+	describe := func(run *checkpoint.Run) Run {
+		return Run{
+			ID: run.ID, Opened: run.Opened, Overdue: run.Overdue,
+			Missing: listOf(planner.Missing(run), Shown), Nodes: graphOf(run, source.Batch.OnFailure, w),
+		}
+	}
+	if state.Open != nil {
+		b.Open = new(describe(state.Open))
+		if source.Batch.Deadline > 0 {
+			b.Open.Deadline = state.Open.Opened.Add(source.Batch.Deadline)
+		}
+	}
+	for _, run := range slices.Backward(state.Late[max(0, len(state.Late)-shownLate):]) {
+		b.Late.Items = append(b.Late.Items, describe(run))
+	}
+	return b
+}
+
+// graphOf returns a run's nodes with their states, their steps and what each waits for.
+func graphOf(run *checkpoint.Run, onFailure config.OnFailure, w *Workflow) List[Node] {
+	index := make(map[wire.Path]int, len(run.Nodes))
+	for i, n := range run.Nodes {
+		index[n.Name] = i
+	}
+	states := nodeStates(run, index, w)
+	finished := func(i int) bool {
+		return states[i] == NodeStored || states[i] == NodeSkipped || states[i] == NodeFailed && onFailure == config.OnFailureContinue
+	}
+	var firstStage checkpoint.Node // an unfinished node of the earliest stage that has one
+	for i, n := range run.Nodes {
+		if !finished(i) && n.Stage > 0 && (firstStage.Stage == 0 || n.Stage < firstStage.Stage) {
+			firstStage = n
+		}
+	}
+	nodes := make([]Node, len(run.Nodes))
+	var step func(i int) int
+	step = func(i int) int {
+		if nodes[i].Step == 0 {
+			nodes[i].Step = max(1, run.Nodes[i].Stage)
+			for _, need := range run.Nodes[i].Needs {
+				nodes[i].Step = max(nodes[i].Step, step(index[need])+1)
+			}
+		}
+		return nodes[i].Step
+	}
+	for i, n := range run.Nodes {
+		nodes[i] = Node{Name: n.Name, State: states[i], Step: step(i), Needs: n.Needs}
+		if states[i] != NodeExpected && states[i] != NodeArrived {
+			continue
+		}
+		if j := slices.IndexFunc(n.Needs, func(need wire.Path) bool { return !finished(index[need]) }); j >= 0 {
+			nodes[i].WaitsFor = n.Needs[j]
+		} else if firstStage.Stage < n.Stage {
+			nodes[i].WaitsFor = firstStage.Name
+		}
+	}
+	slices.SortStableFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Step, b.Step) })
+	surplus := len(nodes) - shownNodes
+	nodes = slices.DeleteFunc(nodes, func(n Node) bool {
+		if n.State != NodeStored || surplus <= 0 {
+			return false
+		}
+		surplus--
+		return true
+	})
+	return List[Node]{Count: len(run.Nodes), Items: listOf(nodes, shownNodes).Items}
+}
+
+// nodeStates gives each node the state of its file or, for a glob, of the file that most needs attention.
+func nodeStates(run *checkpoint.Run, index map[wire.Path]int, w *Workflow) []NodeState {
+	urgency := []NodeState{NodeExpected, NodeSkipped, NodeStored, NodeArrived, NodeReading, NodeFailed}
+	states := slices.Repeat([]NodeState{NodeExpected}, len(run.Nodes))
+	raise := func(encoded string, state NodeState) {
+		name, _ := wire.ParsePath(encoded) // we encoded it
+		i, exact := index[name]
+		if !exact {
+			i = slices.IndexFunc(run.Nodes, func(n checkpoint.Node) bool {
+				return n.Glob && doublestar.MatchUnvalidated(string(n.Name), string(name))
+			})
+		}
+		if i >= 0 && slices.Index(urgency, state) > slices.Index(urgency, states[i]) {
+			states[i] = state
+		}
+	}
+	for name, outcome := range run.Files {
+		raise(name, NodeState(outcome))
+	}
+	for _, f := range w.Waiting.Items {
+		if run.Files[f.Path] == "" {
+			raise(f.Path, NodeArrived)
+		}
+	}
+	for _, f := range w.InProgress.Items {
+		if run.Files[f.Path] == "" {
+			raise(f.Path, NodeReading)
+		}
+	}
+	return states
+}
