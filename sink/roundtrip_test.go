@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
+	"github.com/ProtonMail/go-crypto/openpgp/s2k"
 	openpgp "github.com/ProtonMail/go-crypto/openpgp/v2"
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,7 +28,7 @@ func lockedKey(t *testing.T, passphrase string) (file string, key []byte) {
 	t.Helper()
 	entity, err := openpgp.NewEntity("partner", "", "", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
 	check(t, err)
-	check(t, entity.EncryptPrivateKeys([]byte(passphrase), &packet.Config{S2KCount: 1 << 16}))
+	check(t, entity.EncryptPrivateKeys([]byte(passphrase), &packet.Config{S2KConfig: &s2k.Config{S2KCount: 1 << 16}}))
 	var data bytes.Buffer
 	check(t, entity.SerializePrivateWithoutSigning(&data, nil))
 	file = filepath.Join(t.TempDir(), "key")
