@@ -37,6 +37,12 @@ linters:
           deny: &upwards
             - pkg: github.com/sftpipe/sftpipe
               desc: imports point down the table in docs/architecture.md
+        yaml:
+          list-mode: lax
+          files: ["**/internal/yamltree/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/internal/charset
+          deny: *upwards
         servers:
           list-mode: lax
           files: ["**/internal/{broker,remote}/**", "!$test"]
@@ -71,9 +77,22 @@ linters:
           files: ["**/{config,sink,source}/**", "!$test"]
           deny:
             - pkg: github.com/sftpipe/sftpipe/internal/app
+        supervisor:
+          list-mode: lax
+          files: ["**/{config,sink,source,internal/app}/**", "!$test"]
+          deny:
+            - pkg: github.com/sftpipe/sftpipe/internal/status
+        status:
+          list-mode: lax
+          files: ["**/{config,sink,source,internal/app,internal/status}/**", "!$test"]
+          deny:
+            - pkg: github.com/sftpipe/sftpipe/internal/web
+        web:
+          list-mode: lax
+          files: ["**/{config,sink,source,internal/app,internal/status,internal/web}/**", "!$test"]
+          deny:
             - pkg: github.com/sftpipe/sftpipe/internal/demo
             - pkg: github.com/sftpipe/sftpipe/internal/solace
-            - pkg: github.com/sftpipe/sftpipe/internal/web
         sink:
           list-mode: lax
           files: ["**/sink/**", "!$test"]

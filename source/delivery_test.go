@@ -213,11 +213,11 @@ func TestACutOffFileGoesOnWhenItsUploadDoes(t *testing.T) {
 	}
 }
 
-// breakReading drops the connection at the first read beyond an offset, having called then.
-func (w *world) breakReading(offset int64, then func()) {
+// breakReading drops the connection at the first read beyond 4 MiB, having called then.
+func (w *world) breakReading(then func()) {
 	var broken atomic.Bool
 	w.sftp.OnRequest(func(r sftptest.Request) error {
-		if r.Op != sftptest.Read || r.Offset < offset || broken.Swap(true) {
+		if r.Op != sftptest.Read || r.Offset < 4<<20 || broken.Swap(true) {
 			return nil
 		}
 		then()
@@ -231,7 +231,7 @@ func TestALostConnectionKeepsTheOrderOfFiles(t *testing.T) {
 	w := newWorld(t)
 	w.sftp.Put("in/a.csv", rows(0, long))
 	w.sftp.Put("in/b.csv", rows(long, long+5))
-	w.breakReading(4<<20, func() { w.sftp.Put("in/0.csv", rows(long+5, long+6)) })
+	w.breakReading(func() { w.sftp.Put("in/0.csv", rows(long+5, long+6)) })
 	w.run()
 	w.awaitNotice(wire.FileCompleted, 3)
 	w.wantIDs(0, long, long+5, long+6, long, long+5)
@@ -245,7 +245,7 @@ func TestAnUnfinishedFileThatChanges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.sftp.Put("in/a.csv", rows(0, long))
-			w.breakReading(4<<20, func() { w.sftp.Put("in/a.csv", rows(first, long+9)) })
+			w.breakReading(func() { w.sftp.Put("in/a.csv", rows(first, long+9)) })
 			w.run("delete: true")
 			w.awaitFiles()
 			if first == 0 {
@@ -263,7 +263,7 @@ func TestAnUnfinishedFileThatChanges(t *testing.T) {
 func TestAnUnfinishedFileThatGoes(t *testing.T) {
 	w := newWorld(t)
 	w.sftp.Put("in/a.csv", rows(0, long))
-	w.breakReading(4<<20, func() { w.sftp.Remove("in/a.csv") })
+	w.breakReading(func() { w.sftp.Remove("in/a.csv") })
 	w.run()
 	mentions(t, w.awaitNotice(wire.FileFailed, 1).Error, "gone")
 	w.sftp.Put("in/a.csv", rows(0, long))
@@ -352,7 +352,7 @@ func TestSubjectAndHeaders(t *testing.T) {
 func TestABinaryFileThatIsGivenUpIsAborted(t *testing.T) {
 	w := newWorld(t)
 	w.sftp.Put("in/a.bin", make([]byte, 6<<20))
-	w.breakReading(4<<20, func() { w.put("a.bin", "new") })
+	w.breakReading(func() { w.put("a.bin", "new") })
 	w.run("fileType: binary", "ignoreHeaderLine: false", "delete: true")
 	w.awaitFiles()
 	chunks := w.nats.Messages(subject)
