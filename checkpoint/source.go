@@ -35,6 +35,8 @@ type Batch struct {
 	Manifest *Seen `json:"manifest,omitempty"`
 	// Broken means that Manifest could not be read, so that a new one is taken under the same marker.
 	Broken bool `json:"broken,omitempty"`
+	// Leaving means that their run has finished and they are moved or deleted, after which they are forgotten.
+	Leaving bool `json:"leaving,omitempty"`
 	// Notices have yet to be sent, and Spent to be given their entries.
 	Notices []wire.Notice `json:"notices,omitempty"`
 	Spent   []Seen        `json:"spent,omitempty"`
@@ -52,6 +54,8 @@ type Run struct {
 	// Marker and Manifest are nil until they have come.
 	Marker   *Seen `json:"marker,omitempty"`
 	Manifest *Seen `json:"manifest,omitempty"`
+	// Mended means that Manifest has replaced another under the same Marker.
+	Mended bool `json:"mended,omitempty"`
 	// Begun is set once a file has been started.
 	Begun   bool `json:"begun,omitempty"`
 	Overdue bool `json:"overdue,omitempty"`

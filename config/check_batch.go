@@ -25,6 +25,9 @@ func (s scope) checkBatch(source *Source) {
 	if b.OnMissing == OnMissingSkip && !marked {
 		inBatch.idle("without doneFileName, which says when a file is missing and not late", "onMissing")
 	}
+	if b.OnMissing == OnMissingSkip && source.DoneFileName.Uses(expr.FileName) {
+		inBatch.idle("with a marker for each file, since only one for the whole run says that a file is missing", "onMissing")
+	}
 	ends := marked || b.Deadline > 0 || !inBatch.sound("deadline")
 	checkName := func(key string, name expr.Template) {
 		inBatch.checkPlaceholders(key, name, expr.Workflow|expr.Now)

@@ -37,6 +37,11 @@ type jobs struct {
 	lastActive time.Time
 }
 
+func (j *jobs) owns(place string) bool {
+	_, busy := j.busy[place]
+	return busy
+}
+
 // chore is a job on an entry other than a delivery.
 type chore struct {
 	entry *checkpoint.File

@@ -218,6 +218,10 @@ func (s *session) busyInRuns(stale map[string]bool) (names []wire.Path) {
 	for place := range stale {
 		if e := s.entries[place]; e != nil && e.State == checkpoint.Reading {
 			names = append(names, e.Path)
+		} else if _, listed := s.arrival[wire.Path(place)]; listed && !s.jobs.owns(place) {
+			// Its job may have ended with nothing delivered, and only the next listing can tell.
+			names = append(names, wire.Path(place))
+			s.pollBy(time.Now())
 		}
 	}
 	return names

@@ -74,7 +74,7 @@ func (s *session) storeRecord() error {
 				return err
 			}
 			b.Notices = b.Notices[1:]
-		case len(b.Spent) > 0:
+		case len(b.Spent) > 0 && !s.jobs.owns(string(b.Spent[0].Path)):
 			if err := s.spend(b.Spent[0]); err != nil {
 				return err
 			}
@@ -102,10 +102,12 @@ func (s *session) announceRun(n wire.Notice) error {
 
 // spend has a run's marker or manifest moved or deleted, if that is what becomes of its files.
 func (s *session) spend(seen checkpoint.Seen) error {
-	if !s.cfg.Delete && s.cfg.Move.IsZero() || s.jobs.untidy[string(seen.Path)] {
+	// An earlier version that is still to be tidied has been overwritten by this one.
+	old := s.entries[string(seen.Path)]
+	if !s.cfg.Delete && s.cfg.Move.IsZero() || s.jobs.untidy[string(seen.Path)] && old.Version == seen.Version {
 		return nil
 	}
-	spent := s.entries[string(seen.Path)].Succeed(checkpoint.File{Seen: seen, State: checkpoint.Spent, Delivery: wire.NewID()})
+	spent := old.Succeed(checkpoint.File{Seen: seen, State: checkpoint.Spent, Delivery: wire.NewID()})
 	if err := s.files.Save(s.ctx, spent); err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func (s *surveyor) consider(l *listing, file checkpoint.Seen, entry *checkpoint.
 	if s.planner != nil {
 		c.run, c.planned = s.planner.RunOf(file.Path), !owed
 	}
-	c.markerTravels = c.run != nil && batch.Travels(c.run)
+	c.markerTravels = c.run != nil && s.planner.Travels(c.run)
 	isMarker := c.markerTravels && c.run.Marker.Path == file.Path
 	if reason := s.selector.file(file, l.began); reason != "" && !isMarker && (entry == nil || entry.Ask == "") {
 		if s.passed != nil {

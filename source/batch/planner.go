@@ -2,26 +2,28 @@
 //
 // A run is a graph whose nodes are names or globs. Expected sets, dependencies and manifests only build that graph.
 // The planner does no I/O and reads no clock: it is told the time and what a poll saw, and changes a state that its
-// caller stores before acting on the answer. A file starts only when every node that it waits for is finished.
+// caller stores before acting on the answer. Its invariants:
+//
+//   - A file starts only when every node that it waits for, directly or through others, is finished.
+//   - A file is taken for absent only on the word of a listing that began after its run's marker was seen.
+//   - A run ends once, with one notice. What the planner holds outside the state may be lost at any time.
+//   - The state fits one message of 1 MiB.
 package batch
 
 import (
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/expr"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// The most that is kept of runs that ended without all their files, since the state is one message.
+// The most that is kept of runs that ended without all their files.
 const (
 	maxLateRuns  = 100
-	maxLateNodes = 5000
+	maxLateBytes = 256 << 10
 )
 
 // Planner plans one source's runs. It is not safe for concurrent use.
@@ -31,19 +33,39 @@ type Planner struct {
 	state  *checkpoint.Batch
 	// scheduled is false without a schedule, and where it is ignored.
 	scheduled bool
+	changed   bool
+	graphs    map[*checkpoint.Run]*graph
 
-	changed bool
-	// quiet means that the last poll found nothing to do for the open run.
-	quiet bool
-	// justMarked means that the open run's marker came with the present listing, which may have missed a file.
+	// dir is the present poll's. justMarked means that it has brought a marker, and so may have missed a file.
+	dir        Directory
 	justMarked bool
-	// borrowed is the run that was opened in spite of a schedule.
-	borrowed string
+	// arriving holds since when each file has been there without being ready, and wasArriving the same of the poll before.
+	arriving, wasArriving map[wire.Path]time.Time
+	// lateWork means that the last poll found something to do for a late run.
+	lateWork bool
+	current  current
+}
+
+// current is what the last poll has shown of the open run.
+type current struct {
+	polled time.Time
+	// quiet means that there was nothing to do, and closing that nothing was left to start.
+	quiet, closing bool
+	// cut means that the next start has come and waits for a last poll. It ends a glob as the deadline would.
+	cut bool
 }
 
 // New returns a planner that works on state. With ignoreSchedule a run opens at once.
 func New(source *config.Source, state *checkpoint.Batch, ignoreSchedule bool) *Planner {
-	return &Planner{source: source, rules: source.Batch, state: state, scheduled: !source.Batch.Schedule.IsZero() && !ignoreSchedule}
+	p := &Planner{
+		source: source, rules: source.Batch, state: state, scheduled: !source.Batch.Schedule.IsZero() && !ignoreSchedule,
+		graphs: map[*checkpoint.Run]*graph{},
+	}
+	p.Leave()
+	if run := state.Open; run != nil { // the options may have changed since it opened
+		p.rebuild(run, slices.DeleteFunc(slices.Clone(run.Nodes), func(n checkpoint.Node) bool { return n.Stage == 0 }))
+	}
+	return p
 }
 
 // Changed reports whether the state has changed since the last call.
@@ -53,8 +75,19 @@ func (p *Planner) Changed() bool {
 	return changed
 }
 
+// Open returns the open run, or nil.
+func (p *Planner) Open() *checkpoint.Run { return p.state.Open }
+
+// runs returns the open run, and then the late ones from the oldest.
+func (p *Planner) runs() []*checkpoint.Run {
+	if p.state.Open == nil {
+		return slices.Clone(p.state.Late)
+	}
+	return append([]*checkpoint.Run{p.state.Open}, p.state.Late...)
+}
+
 // Awake reports whether the source should poll.
-func (p *Planner) Awake() bool { return !p.scheduled || p.state.Open != nil }
+func (p *Planner) Awake() bool { return !p.scheduled || p.state.Open != nil || p.lateWork }
 
 // Due returns when Tick has next to be called, or the zero time.
 func (p *Planner) Due(now time.Time) (due time.Time) {
@@ -69,27 +102,37 @@ func (p *Planner) Due(now time.Time) (due time.Time) {
 	return due
 }
 
-// Tick opens the runs whose time has come, and marks one that is overdue. It reports whether a run was opened.
-func (p *Planner) Tick(now time.Time) (opened bool) {
-	before := p.state.Open
+// Tick opens the runs whose time has come, and marks one that is overdue. It reports whether to poll at once.
+func (p *Planner) Tick(now time.Time) (poll bool) {
+	before, cut := p.state.Open, p.current.cut
 	switch {
 	case p.scheduled:
 		p.followSchedule(now)
-	case p.rules.Manifest.IsZero():
+	case p.rules.Manifest.IsZero() || p.datedTriggers(): // otherwise a manifest opens its run
 		p.start(now, now)
 	}
-	if run := p.state.Open; run != nil && !run.Overdue && p.pastDeadline(run, now) && (run.Begun || !run.Spare) {
-		// The deadline is what ends a glob, so a glob that has had files is not late.
-		if missing := p.Missing(run); len(missing) > 0 || !slices.ContainsFunc(run.Nodes, p.endedByDeadline) {
-			run.Overdue = true
-			p.announce(wire.BatchOverdue, run, "")
-		}
+	if run := p.state.Open; run != nil && !run.Overdue && (run.Begun || !run.Spare) && p.overdue(run, now) {
+		run.Overdue = true
+		p.announce(wire.BatchOverdue, run, "")
 	}
-	return p.state.Open != nil && p.state.Open != before
+	return p.state.Open != nil && (p.state.Open != before || p.current.cut != cut)
+}
+
+func (p *Planner) overdue(run *checkpoint.Run, now time.Time) bool {
+	if !slices.ContainsFunc(run.Nodes, p.endedByDeadline) {
+		return p.pastDeadline(run, now)
+	}
+	// The deadline is what ends a glob, so the run is given the time to finish from there.
+	return p.current.quiet && p.pastDeadline(run, p.current.polled) || p.pastDeadline(run, now.Add(-p.patience())) && len(p.Missing(run)) > 0
 }
 
 func (p *Planner) pastDeadline(run *checkpoint.Run, now time.Time) bool {
 	return p.rules.Deadline > 0 && !now.Before(run.Opened.Add(p.rules.Deadline))
+}
+
+// patience is time enough for a whole file to be found ready.
+func (p *Planner) patience() time.Duration {
+	return 2 * (p.source.ReadLockCheckInterval + p.source.Delay)
 }
 
 func (p *Planner) followSchedule(now time.Time) {
@@ -108,121 +151,105 @@ func (p *Planner) followSchedule(now time.Time) {
 // start deals with one start. It reports false if that must wait, because the open run has not had its chance:
 // so starts that were missed are made up one after the other.
 func (p *Planner) start(scheduled, now time.Time) bool {
-	nodes, open := p.nodes(scheduled), p.state.Open
-	switch {
+	switch open := p.state.Open; {
 	case open == nil:
-	case p.expectsSame(open, scheduled, nodes):
+	case p.expectsSame(open.Scheduled, scheduled):
 		return true
-	case !p.quiet:
+	case !p.current.cut:
+		p.current.cut, p.current.quiet = true, false
+		return false
+	case !p.current.quiet:
 		return false
 	default:
 		p.giveUp("the next run has started")
 	}
-	p.open(scheduled, now, nodes)
+	p.open(scheduled, now)
 	return true
 }
 
-func (p *Planner) expectsSame(run *checkpoint.Run, scheduled time.Time, nodes []checkpoint.Node) bool {
-	if !p.rules.Manifest.IsZero() {
-		return p.render(p.rules.Manifest, run.Scheduled) == p.render(p.rules.Manifest, scheduled) &&
-			sameNames(p.nodes(run.Scheduled), nodes)
-	}
-	return sameNames(run.Nodes, nodes)
+func (p *Planner) open(scheduled, now time.Time) *checkpoint.Run {
+	p.state.Open, p.current = p.newRun(scheduled, now), current{}
+	return p.state.Open
 }
 
-func sameNames(a, b []checkpoint.Node) bool {
-	return slices.EqualFunc(a, b, func(x, y checkpoint.Node) bool { return x.Name == y.Name })
-}
-
-func (p *Planner) open(scheduled, now time.Time, nodes []checkpoint.Node) *checkpoint.Run {
-	p.state.Count++
-	run := &checkpoint.Run{
+func (p *Planner) newRun(scheduled, now time.Time) *checkpoint.Run {
+	p.state.Count, p.changed = p.state.Count+1, true
+	return &checkpoint.Run{
 		ID:        fmt.Sprintf("%s-%s-%d", p.source.Name, scheduled.UTC().Format("20060102T150405Z"), p.state.Count),
-		Scheduled: scheduled, Opened: now, Nodes: nodes,
+		Scheduled: scheduled, Opened: now, Nodes: p.nodes(scheduled),
 	}
-	if !p.scheduled && !p.rules.Schedule.IsZero() {
-		p.borrowed = run.ID
-	}
-	p.state.Open, p.changed, p.quiet = run, true, false
-	return run
 }
 
 // Leave withdraws a run that was opened in spite of a schedule and has had no file, so that it wakes nobody later.
 func (p *Planner) Leave() {
-	if run := p.state.Open; run != nil && run.ID == p.borrowed && !run.Begun {
-		p.state.Open, p.changed = nil, true
+	if run := p.state.Open; run != nil && !p.rules.Schedule.IsZero() && run.Scheduled.After(p.state.LastStart) && !run.Begun {
+		p.drop(run)
 	}
+}
+
+func (p *Planner) drop(run *checkpoint.Run) {
+	if run == p.state.Open {
+		p.state.Open, p.current = nil, current{}
+	}
+	p.state.Late, p.changed = slices.DeleteFunc(p.state.Late, func(late *checkpoint.Run) bool { return late == run }), true
+	delete(p.graphs, run)
 }
 
 // giveUp ends the open run as failed, and keeps it for its late files.
 func (p *Planner) giveUp(reason string) {
 	run := p.state.Open
-	if run.Begun || !run.Spare {
-		p.announce(wire.BatchFailed, run, reason)
+	if p.drop(run); run.Spare && !run.Begun {
+		return
 	}
+	p.announce(wire.BatchFailed, run, reason)
 	if run.Marker != nil {
-		p.state.Marker = run.Marker
+		p.state.Marker, p.state.Leaving = run.Marker, false
 	}
-	p.state.Open, p.state.Late = nil, append(p.state.Late, run)
-	for len(p.state.Late) > maxLateRuns || len(p.state.Late) > 1 && nodeCount(p.state.Late) > maxLateNodes {
-		p.state.Late = p.state.Late[1:]
+	if p.awaitsManifest(run) && !dated(p.rules.Manifest) {
+		return // the next manifest of that name is another run's
+	}
+	if marker := p.triggers(run.Scheduled).marker; !dated(p.source.DoneFileName) { // and so is the next marker
+		run.Nodes = slices.DeleteFunc(run.Nodes, func(n checkpoint.Node) bool { return n.Name == marker })
+		delete(p.graphs, run)
+	}
+	p.state.Late = append(p.state.Late, run)
+	for len(p.state.Late) > maxLateRuns || len(p.state.Late) > 1 && storedSize(p.state.Late) > maxLateBytes {
+		p.drop(p.state.Late[0])
 	}
 }
 
-func nodeCount(runs []*checkpoint.Run) (n int) {
-	for _, run := range runs {
-		n += len(run.Nodes) + len(run.Files)
+// finish ends a run that waits for nothing more. A late one has had its notice.
+func (p *Planner) finish(run *checkpoint.Run, now time.Time) {
+	wasOpen, failed := run == p.state.Open, 0
+	for name, outcome := range run.Files {
+		if outcome == checkpoint.FileFailed && p.graph(run).members(pathOf(name)) != nil {
+			failed++
+		}
 	}
-	return n
+	switch {
+	case !wasOpen:
+	case failed > 0:
+		p.announce(wire.BatchFailed, run, fmt.Sprintf("%d of its files failed", failed))
+	default:
+		p.announce(wire.BatchCompleted, run, "")
+	}
+	p.drop(run)
+	p.spend(run, wasOpen, now)
+	if !wasOpen || p.scheduled {
+		return
+	}
+	if p.Tick(now); p.state.Open != nil {
+		p.state.Open.Spare = p.datedNames() && p.expectsSame(run.Scheduled, now)
+	}
 }
 
 func (p *Planner) announce(kind wire.Kind, run *checkpoint.Run, reason string) {
 	n := wire.Notice{Kind: kind, Workflow: p.source.Name, Batch: run.ID, Error: reason, Missing: p.Missing(run)}
 	for name, outcome := range run.Files {
-		if raw, _ := wire.ParsePath(name); outcome == checkpoint.FileStored {
-			n.Files = append(n.Files, raw)
+		if outcome == checkpoint.FileStored {
+			n.Files = append(n.Files, pathOf(name))
 		}
 	}
 	slices.Sort(n.Files)
 	p.state.Notices, p.changed = append(p.state.Notices, n), true
 }
-
-// everything is the glob of a batch that names no files: its run is whatever is there.
-const everything = "**"
-
-// nodes builds the graph that the configuration gives a run.
-func (p *Planner) nodes(scheduled time.Time) []checkpoint.Node {
-	var nodes []checkpoint.Node
-	add := func(t expr.Template) int {
-		name := p.render(t, scheduled)
-		i := slices.IndexFunc(nodes, func(n checkpoint.Node) bool { return n.Name == name })
-		if i < 0 {
-			i, nodes = len(nodes), append(nodes, checkpoint.Node{Name: name, Glob: strings.ContainsAny(string(name), "*?[{")})
-		}
-		return i
-	}
-	for _, t := range p.rules.Expect {
-		add(t)
-	}
-	for _, d := range p.rules.DependsOn {
-		i := add(d.File)
-		for _, t := range d.Needs {
-			need := add(t)
-			nodes[i].Needs = append(nodes[i].Needs, nodes[need].Name)
-		}
-	}
-	if len(nodes) == 0 && p.rules.Manifest.IsZero() {
-		return []checkpoint.Node{{Name: everything, Glob: true}}
-	}
-	return nodes
-}
-
-func (p *Planner) render(t expr.Template, at time.Time) wire.Path {
-	if t.IsZero() {
-		return ""
-	}
-	return wire.Path(path.Clean(t.Render(&expr.Env{Workflow: p.source.Name, Now: at, Location: p.rules.Timezone})))
-}
-
-// Open returns the open run, or nil.
-func (p *Planner) Open() *checkpoint.Run { return p.state.Open }

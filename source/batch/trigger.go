@@ -5,109 +5,216 @@ import (
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
-	"github.com/sftpipe/sftpipe/internal/expr"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// hasMarker reports whether one done marker releases a whole run, as opposed to none or one for each file.
-func (p *Planner) hasMarker() bool {
-	return !p.source.DoneFileName.IsZero() && !p.source.DoneFileName.Uses(expr.FileName)
+// Directory is what one poll has shown.
+type Directory interface {
+	// Find returns the file of a name, or nil.
+	Find(wire.Path) *checkpoint.Seen
+	// Lacks reports whether it is certain that a node has no file to deliver beyond those that Observe is told of.
+	Lacks(checkpoint.Node) bool
+	// Removed reports whether the source has done with moving or deleting a name.
+	Removed(wire.Path) bool
 }
 
-// Triggers returns the names of the done marker and the manifest to look for. Either may be empty.
+// Wanted is a manifest that is to be read, and then given to List or Broken.
+type Wanted struct {
+	Manifest checkpoint.Seen
+	// Marker is the done marker that has released it, if one is needed.
+	Marker *checkpoint.Seen
+	// late is the run that it is for, unless that is the open one.
+	late *checkpoint.Run
+}
+
+// Triggers returns the names of the done marker and the manifest of the open run, or of the next. Either may be empty.
 func (p *Planner) Triggers(now time.Time) (marker, manifest wire.Path) {
-	if run := p.state.Open; run != nil && (p.scheduled || p.rules.Manifest.IsZero()) {
+	if run := p.state.Open; run != nil {
 		now = run.Scheduled
 	}
-	if p.hasMarker() {
-		marker = p.render(p.source.DoneFileName, now)
-	}
-	return marker, p.render(p.rules.Manifest, now)
+	t := p.triggers(now)
+	return t.marker, t.manifest
 }
 
 func same(a, b *checkpoint.Seen) bool { return a != nil && b != nil && *a == *b }
 
-// Mark tells of the done marker that a poll found, in a batch without a manifest.
-func (p *Planner) Mark(marker *checkpoint.Seen) {
-	if run := p.state.Open; run != nil && marker != nil && !same(marker, p.state.Marker) && !same(marker, run.Marker) {
+func (p *Planner) awaitsManifest(run *checkpoint.Run) bool {
+	return !p.rules.Manifest.IsZero() && run.Manifest == nil
+}
+
+// Look begins a poll's planning: it gives runs the done markers that have come, and returns the manifests to read.
+func (p *Planner) Look(now time.Time, dir Directory) (wanted []Wanted) {
+	p.dir = dir
+	defer p.forgetRemoved() // last, since this listing may be older than the removal
+	for _, run := range p.state.Late {
+		names := p.triggers(run.Scheduled)
+		marker, manifest := dir.Find(names.marker), dir.Find(names.manifest)
+		switch {
+		case names.manifest == "" && run.Marker == nil:
+			p.mark(run, marker)
+		case p.awaitsManifest(run) && manifest != nil && !same(manifest, p.state.Manifest) && (marker != nil || !p.hasMarker()):
+			wanted = append(wanted, Wanted{*manifest, marker, run})
+		}
+	}
+	run := p.state.Open
+	if run == nil && p.scheduled || run != nil && (p.current.closing || p.closing(run, func(wire.Path) bool { return false })) {
+		return wanted
+	}
+	markerName, manifestName := p.Triggers(now)
+	switch marker, manifest := dir.Find(markerName), dir.Find(manifestName); {
+	case manifestName == "" && run != nil:
+		p.mark(run, marker)
+	case p.wants(marker, manifest):
+		wanted = append(wanted, Wanted{Manifest: *manifest, Marker: marker})
+	case manifestName != "" && marker != nil && !same(marker, p.state.Marker) && (run == nil || p.awaitsManifest(run)):
+		// With a run, the lack of a manifest shows, and meets the deadline.
+		if run == nil {
+			run = p.open(now, now)
+		}
+		run.Marker, run.Begun, p.changed = marker, true, p.changed || !same(marker, run.Marker)
+	}
+	return wanted
+}
+
+func (p *Planner) mark(run *checkpoint.Run, marker *checkpoint.Seen) {
+	if marker != nil && !same(marker, p.state.Marker) && !same(marker, run.Marker) {
 		run.Marker, p.changed, p.justMarked = marker, true, true
 	}
 }
 
-// Wants reports whether a manifest is to be read, given the done marker that the same poll found.
-func (p *Planner) Wants(marker, manifest *checkpoint.Seen) bool {
+// wants reports whether the open run's manifest, or the next one's, is to be read.
+func (p *Planner) wants(marker, manifest *checkpoint.Seen) bool {
 	switch {
-	case manifest == nil, !p.Awake():
+	case manifest == nil, p.hasMarker() && marker == nil:
 		return false
+	case p.state.Broken: // the fault may have been in its permissions, or in the options
+		return true
 	case !p.hasMarker():
 		return !same(manifest, p.state.Manifest)
-	case marker == nil:
-		return false
 	}
-	// A manifest that is mended or replaced under the same marker is read again, while its run has not ended well.
-	unfinished := p.state.Broken || p.state.Open != nil && p.state.Open.Manifest != nil
-	return !same(marker, p.state.Marker) || unfinished && !same(manifest, p.state.Manifest)
+	// A manifest that is replaced under the same marker is read again, while its run is open.
+	listed := p.state.Open != nil && p.state.Open.Manifest != nil
+	return !same(marker, p.state.Marker) || listed && !same(manifest, p.state.Manifest)
 }
 
-// List gives a run the stages of a manifest.
-func (p *Planner) List(now time.Time, marker, manifest *checkpoint.Seen, stages [][]wire.Path) {
-	scheduled := now
-	if p.state.Open != nil && p.scheduled {
-		scheduled = p.state.Open.Scheduled
+// manifestArrives reports whether a run's manifest is there, and may yet be found whole.
+func (p *Planner) manifestArrives(run *checkpoint.Run, now time.Time) bool {
+	names := p.triggers(run.Scheduled)
+	manifest := p.dir.Find(names.manifest)
+	if manifest == nil || same(manifest, p.state.Manifest) || p.hasMarker() && p.dir.Find(names.marker) == nil {
+		return false
 	}
-	nodes := p.nodes(scheduled)
+	return p.maySettle(names.manifest, now)
+}
+
+// List gives a run the stages of a manifest. It fails, and changes nothing, if they contradict dependsOn.
+func (p *Planner) List(now time.Time, w Wanted, stages [][]wire.Path) error {
+	var listed []checkpoint.Node
 	for i, stage := range stages {
 		for _, name := range stage {
-			node := checkpoint.Node{Name: name, Stage: i + 1}
-			if marker != nil && name == marker.Path {
-				node.Stage = len(stages) + 1 // wherever it is listed, it tells the receiver that all is there
-			}
-			if known := slices.IndexFunc(nodes, func(n checkpoint.Node) bool { return n.Name == name }); known >= 0 {
-				nodes[known].Stage = node.Stage
-			} else {
-				nodes = append(nodes, node)
+			switch {
+			case name == w.Manifest.Path: // a list of the directory holds itself, and a manifest is never delivered
+			case w.Marker != nil && name == w.Marker.Path: // wherever it is listed, it tells the receiver that all is there
+				listed = append(listed, checkpoint.Node{Name: name, Stage: len(stages) + 1})
+			default:
+				listed = append(listed, checkpoint.Node{Name: name, Stage: i + 1})
 			}
 		}
 	}
-	run := p.state.Open
-	if run != nil && run.Manifest != nil && !sameNames(run.Nodes, nodes) {
+	run, scheduled := w.late, now
+	if run == nil {
+		run = p.state.Open
+	}
+	if run != nil {
+		scheduled = run.Scheduled
+	}
+	nodes := p.withListed(scheduled, listed)
+	if err := newGraph(nodes).checkStages(); err != nil {
+		return err
+	}
+	mended := w.late == nil && same(w.Marker, p.state.Marker)
+	if run != nil && run.Manifest != nil && !p.continues(run, nodes, mended) {
 		p.giveUp("another manifest has come")
-		run = nil
+		if run = nil; !p.scheduled && !p.datedTriggers() {
+			scheduled = now
+		}
 	}
 	if run == nil {
-		run = p.open(scheduled, now, nil)
+		run = p.open(scheduled, now)
 	}
-	run.Nodes, run.Marker, run.Manifest, run.Begun = nodes, marker, manifest, true
-	p.state.Marker, p.state.Manifest, p.state.Broken = marker, manifest, false
+	p.rebuild(run, listed)
+	run.Marker, run.Manifest, run.Begun, run.Mended = w.Marker, &w.Manifest, true, mended
 	p.changed, p.justMarked = true, true
+	if w.late == nil {
+		p.state.Marker, p.state.Manifest, p.state.Broken, p.state.Leaving = w.Marker, &w.Manifest, false, false
+	}
+	return nil
 }
 
-// Broken fails the run of a manifest that cannot be read.
-func (p *Planner) Broken(now time.Time, marker, manifest *checkpoint.Seen, reason string) {
-	if p.state.Open == nil {
-		p.open(now, now, nil)
+// continues reports whether a new manifest is about the same set of files as a run's: it has all the run's names or,
+// if it has come under the same marker, any.
+func (p *Planner) continues(run *checkpoint.Run, nodes []checkpoint.Node, mended bool) bool {
+	index, marker, kept, dropped := newGraph(nodes).index, p.triggers(run.Scheduled).marker, false, false
+	for _, n := range run.Nodes {
+		if _, ok := index[n.Name]; n.Stage > 0 && n.Name != marker {
+			kept, dropped = kept || ok, dropped || !ok
+		}
 	}
-	scheduled := p.state.Open.Scheduled
-	p.giveUp(reason)
-	p.state.Marker, p.state.Manifest, p.state.Broken = marker, manifest, true
-	if p.scheduled {
-		p.open(scheduled, now, p.nodes(scheduled)) // to stay awake for a mended manifest
+	return !dropped || mended && kept
+}
+
+// Broken fails the run of a manifest that cannot be used, unless this very one has failed before.
+func (p *Planner) Broken(now time.Time, w Wanted, reason string) {
+	run, s := p.state.Open, p.state
+	switch {
+	case w.late != nil:
+		p.drop(w.late)
+		run = p.newRun(w.late.Scheduled, now) // a run fails once
+	case s.Broken && same(&w.Manifest, s.Manifest) && (w.Marker == nil || same(w.Marker, s.Marker)):
+		return
+	case run == nil:
+		run = p.newRun(now, now)
+	case run.Manifest != nil: // that run has a good one, and goes on
+		run = p.newRun(run.Scheduled, now)
+	}
+	run.Marker = w.Marker
+	p.announce(wire.BatchFailed, run, reason)
+	wasOpen := run == s.Open
+	if p.drop(run); w.late == nil {
+		s.Marker, s.Manifest, s.Broken, s.Leaving = w.Marker, &w.Manifest, true, false
+	}
+	if wasOpen && p.scheduled {
+		p.open(run.Scheduled, now) // to stay awake for a mended manifest
 	}
 }
 
 // spend notes that a finished run's marker and manifest are used up, and are to go the way of its files.
-func (p *Planner) spend(run *checkpoint.Run) {
-	if run.Marker != nil {
-		p.state.Marker = run.Marker
+func (p *Planner) spend(run *checkpoint.Run, wasOpen bool, now time.Time) {
+	if wasOpen && !p.state.Broken {
+		p.state.Leaving = p.source.Delete || !p.source.Move.IsZero()
+		if run.Marker != nil {
+			p.state.Marker = run.Marker
+		}
 	}
+	marker, manifest := p.Triggers(now)
 	for _, seen := range []*checkpoint.Seen{run.Manifest, run.Marker} {
-		if seen != nil && run.Files[seen.Path.String()] != checkpoint.FileStored {
+		// A late run leaves alone the names that later runs use.
+		if seen != nil && run.Files[seen.Path.String()] != checkpoint.FileStored && (wasOpen || seen.Path != marker && seen.Path != manifest) {
 			p.state.Spent = append(p.state.Spent, *seen)
 		}
 	}
 }
 
+// forgetRemoved makes the next marker or manifest new once the last is gone, even with the same size and time.
+func (p *Planner) forgetRemoved() {
+	for _, used := range []**checkpoint.Seen{&p.state.Marker, &p.state.Manifest} {
+		if p.state.Leaving && *used != nil && !slices.Contains(p.state.Spent, **used) && p.dir.Removed((*used).Path) {
+			*used, p.changed = nil, true
+		}
+	}
+}
+
 // Travels reports whether a run's manifest lists its done marker.
-func Travels(run *checkpoint.Run) bool {
-	return run.Marker != nil && slices.ContainsFunc(run.Nodes, func(n checkpoint.Node) bool { return n.Name == run.Marker.Path })
+func (p *Planner) Travels(run *checkpoint.Run) bool {
+	return run.Marker != nil && p.graph(run).names(run.Marker.Path)
 }
