@@ -29,10 +29,14 @@ type transfer struct {
 // else is meant for its output must be written to it.
 type progress struct {
 	out      io.Writer
-	bars     *mpb.Progress // nil without a terminal
-	files    map[[2]string]*watched
+	terminal bool
 	stop     chan struct{}
 	watching sync.WaitGroup
+
+	mu    sync.Mutex // guards all below
+	files map[[2]string]*watched
+	// bars is nil while there is none, since it writes text only when it draws, and at its end would drop the rest.
+	bars *mpb.Progress
 }
 
 type watched struct {
@@ -41,15 +45,13 @@ type watched struct {
 }
 
 func newProgress(out *os.File) *progress {
-	p := &progress{out: out}
-	if isTerminal(out) && os.Getenv("TERM") != "dumb" {
-		p.bars = mpb.New(mpb.WithOutput(out), mpb.WithWidth(30))
-	}
-	return p
+	return &progress{out: out, terminal: isTerminal(out) && os.Getenv("TERM") != "dumb"}
 }
 
 // Write puts text above the bars.
 func (p *progress) Write(text []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.bars != nil {
 		if n, err := p.bars.Write(text); err == nil {
 			return n, nil
@@ -67,14 +69,19 @@ func (p *progress) watch(list func() []transfer, tell func(transfer)) {
 			case <-p.stop:
 				return
 			case now := <-ticks:
-				p.update(now, list(), tell)
+				for _, t := range p.update(now, list()) {
+					tell(t)
+				}
 			}
 		}
 	})
 }
 
-func (p *progress) update(now time.Time, transfers []transfer, tell func(transfer)) {
-	before := p.files
+// update moves the bars, and returns the files that are due a line.
+func (p *progress) update(now time.Time, transfers []transfer) (due []transfer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before, anyBar := p.files, false
 	p.files = make(map[[2]string]*watched, len(transfers))
 	for _, t := range transfers {
 		key := [2]string{t.workflow, t.Path}
@@ -87,14 +94,14 @@ func (p *progress) update(now time.Time, transfers []transfer, tell func(transfe
 		}
 		p.files[key] = w
 		switch {
-		case p.bars == nil && now.Sub(w.told) >= lineEvery:
-			w.told = now
-			tell(t)
-		case p.bars != nil && w.bar == nil && t.Size > 0 && now.Sub(w.seen) >= barAfter:
+		case !p.terminal && now.Sub(w.told) >= lineEvery:
+			w.told, due = now, append(due, t)
+		case p.terminal && w.bar == nil && t.Size > 0 && now.Sub(w.seen) >= barAfter:
 			w.bar = p.addBar(t.Transfer)
 		}
 		if w.bar != nil {
 			w.bar.SetCurrent(t.Bytes)
+			anyBar = true
 		}
 	}
 	for _, ended := range before {
@@ -102,6 +109,11 @@ func (p *progress) update(now time.Time, transfers []transfer, tell func(transfe
 			ended.bar.Abort(true)
 		}
 	}
+	if p.bars != nil && !anyBar {
+		p.bars.Wait()
+		p.bars = nil
+	}
+	return due
 }
 
 func (p *progress) addBar(t health.Transfer) *mpb.Bar {
@@ -109,6 +121,9 @@ func (p *progress) addBar(t health.Transfer) *mpb.Bar {
 	name := []rune(t.Path)
 	if len(name) > longest {
 		name = append([]rune("…"), name[len(name)-longest+1:]...)
+	}
+	if p.bars == nil {
+		p.bars = mpb.New(mpb.WithOutput(p.out), mpb.WithWidth(30))
 	}
 	// With no total at its start a bar lasts until it is aborted, also where a whole file is read before its first record.
 	bar, err := p.bars.Add(0, mpb.BarStyle().Build(), mpb.PrependDecorators(decor.Name(string(name), decor.WCSyncWidthR)),
@@ -130,8 +145,5 @@ func (p *progress) close() {
 		close(p.stop)
 		p.watching.Wait()
 	}
-	if p.bars != nil {
-		p.update(time.Now(), nil, nil)
-		p.bars.Wait()
-	}
+	p.update(time.Now(), nil)
 }

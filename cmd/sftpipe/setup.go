@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/app"
@@ -97,14 +96,12 @@ func completeWorkflow(kinds ...app.Kind) cobra.CompletionFunc {
 	}
 }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
 // newLogger returns the configured logger, having logged the configuration's warnings.
 func newLogger(out io.Writer, cfg *config.Config) *slog.Logger {
 	options := &slog.HandlerOptions{Level: cfg.Log.Level}
 	log := slog.New(slog.NewTextHandler(out, options))
 	if cfg.Log.Format == config.LogJSON {
-		log = slog.New(slog.NewJSONHandler(out, options))
+		log = slog.New(slog.NewJSONHandler(inertJSON(out, os.Stderr), options))
 	}
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning)

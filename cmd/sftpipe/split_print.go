@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/sftpipe/sftpipe/splitter"
 )
@@ -40,7 +38,7 @@ func newEventPrinter(o splitter.Options, asJSON bool) *eventPrinter {
 		p.context[name] = ""
 	}
 	if asJSON {
-		p.lines = json.NewEncoder(p.out)
+		p.lines = json.NewEncoder(inertJSON(p.out, os.Stdout))
 		p.lines.SetEscapeHTML(false)
 	}
 	return p
@@ -92,21 +90,4 @@ func excerpt(r splitter.Record) []byte {
 		return inert(r.Payload)
 	}
 	return append(inert(r.Payload[:longest]), "…"...)
-}
-
-// inert returns text with escapes for all that could steer a terminal.
-func inert(text []byte) (out []byte) {
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		steers := unicode.IsControl(r) && r != '\t' && r != '\n' && (r != '\r' || len(text) < 2 || text[1] != '\n')
-		if steers || r == utf8.RuneError && size == 1 {
-			for _, b := range text[:size] {
-				out = fmt.Appendf(out, `\x%02x`, b)
-			}
-		} else {
-			out = append(out, text[:size]...)
-		}
-		text = text[size:]
-	}
-	return out
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -39,7 +40,7 @@ type messageLine struct {
 func newMessagePrinter(out io.Writer, asJSON bool) *messagePrinter {
 	p := &messagePrinter{out: bufio.NewWriterSize(out, 64<<10)}
 	if asJSON {
-		p.lines = json.NewEncoder(p.out)
+		p.lines = json.NewEncoder(inertJSON(p.out, os.Stdout))
 		p.lines.SetEscapeHTML(false)
 	}
 	return p

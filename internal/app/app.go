@@ -92,8 +92,12 @@ func (a *App) Run(stop context.Context) error { return a.run(stop, false) }
 func (a *App) Once(stop context.Context) error {
 	err := a.run(stop, true)
 	for _, w := range a.Workflows {
-		if r := w.Board.Report(); r.Failed > 0 || r.Rejects > 0 {
-			err = errors.Join(err, fmt.Errorf("%s: %s failed and %s rejected", w.Name, Count(r.Failed, "file"), Count(r.Rejects, "record")))
+		r := w.Board.Report()
+		if r.Failed > 0 {
+			err = errors.Join(err, fmt.Errorf("%s: %s failed", w.Name, Count(r.Failed, "file")))
+		}
+		if r.Rejects > 0 {
+			err = errors.Join(err, fmt.Errorf("%s: %s rejected", w.Name, Count(r.Rejects, "record")))
 		}
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
@@ -125,7 +126,8 @@ func (r *Reader) readFiles(ctx context.Context, files checkpoint.Files, w *Workf
 
 func (r *Reader) failureOf(workflow string, f *checkpoint.File) Failure {
 	failure := Failure{
-		Path: f.Path, Location: f.Location, Time: time.Unix(f.Updated, 0), Records: f.Stored.Events.Count, Error: wire.Line(f.Error),
+		Path: f.Path, Location: f.Location, Time: time.Unix(f.Updated, 0), Records: f.Stored.Events.Count,
+		Error: wire.Line(strings.TrimPrefix(f.Error, string(f.Path)+": ")),
 	}
 	switch {
 	case f.Refusal != "":

@@ -128,7 +128,7 @@ func (r *Reader) addNotice(w *Workflow, n wire.Notice, ofItsKind int) {
 	switch {
 	case n.File == nil:
 		if time.Since(n.Time) < warnFor {
-			w.Warnings = append(w.Warnings, Warning{Time: n.Time, Kind: n.Kind, Text: wire.Line(warningOf(n))})
+			w.Warnings = append(w.Warnings, Warning{Time: n.Time, Kind: n.Kind, Text: wire.Line(warningOf(n)), run: n.Batch})
 		}
 	case n.Kind == wire.FileFailed:
 		w.Failed = List[Failure]{ofItsKind, append(w.Failed.Items, Failure{

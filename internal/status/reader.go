@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/sftpipe/sftpipe/config"
@@ -117,6 +118,9 @@ func (r *Reader) read(ctx context.Context, client *app.Client, local app.Workflo
 	if source := r.Config.Sources[w.Name]; source.Batch != nil {
 		record, _, err := client.Store.Source(w.Name).Load(ctx)
 		w.Batch = batchOf(source, &record.Batch, w)
+		if open := w.Batch.Open; open != nil { // the run itself says that it is overdue, and what it lacks now
+			w.Warnings = slices.DeleteFunc(w.Warnings, func(n Warning) bool { return n.Kind == wire.BatchOverdue && n.run == open.ID })
+		}
 		return err
 	}
 	return nil

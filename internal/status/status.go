@@ -126,6 +126,8 @@ type Warning struct {
 	Time time.Time `json:"time"`
 	Kind wire.Kind `json:"kind"`
 	Text string    `json:"text"`
+
+	run string // of a batch
 }
 
 // Batch is the state of a source's runs.

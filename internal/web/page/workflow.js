@@ -26,6 +26,8 @@ const failure = f => [
 
 const reject = r => [line(r.origin, when(r.time)), el("p.reason", r.reason), r.excerpt && el("p.excerpt", r.excerpt)];
 
+const warning = n => el("div.line", el("span.reason", n.text), el("span.quiet", when(n.time)));
+
 function transfer(t) {
   const known = t.size > 0, part = known && `${Math.min(100, Math.floor((100 * t.bytes) / t.size))}% of ${size(t.size)} · `;
   return [
@@ -61,11 +63,12 @@ export function card(w, throughput, known) {
       el("h2", w.name), el("span.kind", w.kind), el(`span.badge.${w.state}`, w.state),
       el("p.leader.quiet", known && leaders(w)),
       el("p.route.path", from, el("span.arrow", " → "), to)),
-    el("div.problems", w.problems.map(text => el("p.problem", text)), w.warnings.map(n => el("p.warning", `At ${when(n.time)} ${n.text}`))),
+    el("div.problems", w.problems.map(text => el("p.problem", text))),
     el("div.overview", figures(known ? w : {...w, state: "unknown"}), chart(throughput, w.name)),
     el("div.details",
       list("failures", "Failed", w.failed, Infinity, failure),
       list("rejects", "Rejects", w.rejects, recent, reject, command(w.rejectsCommand)),
+      list("warnings.wide", "Notices", {count: 0, items: w.warnings}, Infinity, warning),
       w.batch && batch(w.batch),
       list("transfers", "In progress", w.inProgress, Infinity, transfer),
       list("waiting", "Waiting", w.waiting, recent, f => line(f.path, f.why)),

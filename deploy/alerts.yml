@@ -1,0 +1,95 @@
+# Example rules for Prometheus, which expect the scrape job to be named sftpipe.
+# docs/operating.md says what each one means. Fit the thresholds to your feeds.
+groups:
+  - name: sftpipe
+    rules:
+      - alert: SftpipeDown
+        expr: up{job="sftpipe"} == 0 or absent(up{job="sftpipe"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "sftpipe {{ $labels.instance }} does not answer"
+          description: "See whether the process runs, and whether its log says that http.listen is in use."
+
+      - alert: SftpipeUnhealthy
+        expr: sftpipe_healthy == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.workflow }} cannot make progress"
+          description: "/readyz on {{ $labels.instance }} gives the reason, as does: sftpipe status"
+
+      - alert: SftpipeNoLeader
+        expr: max by (job, workflow) (sftpipe_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No instance leads {{ $labels.workflow }}"
+          description: "See whether the instances reach the broker: sftpipe check"
+
+      - alert: SftpipeBatchOverdue
+        expr: sftpipe_overdue_batches > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A run of {{ $labels.workflow }} is past its deadline"
+          description: "The files that it lacks are shown by: sftpipe status"
+
+      - alert: SftpipeFailedFiles
+        expr: max by (job, workflow) (sftpipe_failed_files) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workflow }} has failed files: {{ $value }}"
+          description: "Correct the cause that sftpipe status shows, and then: sftpipe retry {{ $labels.workflow }}"
+
+      # In the next two, the second half catches a counter that had grown before its first scrape.
+      - alert: SftpipeSinkFileFailed
+        expr: |
+          (
+            increase(sftpipe_files_total{outcome="failed"}[1h]) > 0
+            or (sftpipe_files_total{outcome="failed"} > 0 unless sftpipe_files_total offset 1h)
+          ) and on (job, instance, workflow) sftpipe_workflow_info{kind="sink"}
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workflow }} could not finish a file in the last hour"
+          description: "See: sftpipe tail {{ $labels.workflow }} --notices --since 1h"
+
+      - alert: SftpipeRejects
+        expr: |
+          increase(sftpipe_rejects_total[1h]) > 0
+          or (sftpipe_rejects_total > 0 unless sftpipe_rejects_total offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workflow }} has rejected records in the last hour"
+          description: "See: sftpipe tail {{ $labels.workflow }} --rejects --since 1h"
+
+      - alert: SftpipeFileWaiting
+        expr: sftpipe_oldest_waiting_file_age_seconds > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A file of {{ $labels.workflow }} has waited for {{ $value | humanizeDuration }}"
+          description: "What it waits for is shown by: sftpipe status"
+
+      # A batch with a schedule does not poll between its runs, so this must be above the longest such pause.
+      - alert: SftpipeNotPolling
+        expr: time() - max by (job, workflow) (sftpipe_last_poll_timestamp_seconds) > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workflow }} has not listed its directory for {{ $value | humanizeDuration }}"
+          description: "See: sftpipe status"
+
+      # A sink with rotateSchedule holds its events until the window ends, so this must be above the longest window.
+      - alert: SftpipeSinkBehind
+        expr: sftpipe_sink_lag_events > 0 and increase(sftpipe_events_total[1h]) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workflow }} has events waiting and finishes no file: {{ $value }}"
+          description: "See: sftpipe status"
+
+      - alert: SftpipeReconnecting
+        expr: increase(sftpipe_reconnects_total[30m]) > 10 or increase(sftpipe_broker_reconnects_total[30m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps losing its connection for {{ or $labels.workflow \"the broker\" }}"
+          description: "Nothing is lost or repeated, but delivery is slower. The log gives the errors."
