@@ -75,8 +75,12 @@ func (s *session) awake() bool {
 func (s *session) pollIfDue(now time.Time) time.Time {
 	p, j := &s.polls, &s.jobs
 	halted := j.convoy != nil && j.convoy.halted.Load()
-	if p.running || len(j.queue)+len(j.chores) > 0 || j.ahead >= s.cfg.Concurrency || halted || !s.awake() ||
+	if p.running || len(j.queue)+len(j.chores) > 0 || j.ahead >= s.cfg.Concurrency || halted ||
 		s.sweep != nil && (s.sweep.over || len(j.busy) > 0) {
+		return time.Time{}
+	}
+	if !s.awake() {
+		s.Board.Clear(health.Ended) // there is nothing to do, and no poll will say so before the next run
 		return time.Time{}
 	}
 	if p.working {
