@@ -36,7 +36,8 @@ type Planner struct {
 	changed   bool
 	graphs    map[*checkpoint.Run]*graph
 
-	// dir is the present poll's. justMarked means that it has brought a marker, and so may have missed a file.
+	// dir is the present poll's. justMarked means that it has brought a marker, and so may have missed a file,
+	// and that another poll is wanted.
 	dir        Directory
 	justMarked bool
 	// arriving holds since when each file has been there without being ready, and wasArriving the same of the poll before.

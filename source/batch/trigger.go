@@ -209,6 +209,7 @@ func (p *Planner) spend(run *checkpoint.Run, wasOpen bool, now time.Time) {
 func (p *Planner) forgetRemoved() {
 	for _, used := range []**checkpoint.Seen{&p.state.Marker, &p.state.Manifest} {
 		if p.state.Leaving && *used != nil && !slices.Contains(p.state.Spent, **used) && p.dir.Removed((*used).Path) {
+			p.justMarked = p.justMarked || same(*used, p.dir.Find((*used).Path)) // the next listing will tell
 			*used, p.changed = nil, true
 		}
 	}
