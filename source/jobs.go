@@ -123,8 +123,10 @@ func (s *session) raiseFloor() error {
 	if !now.Info.Created.Equal(floor.Created) || now.Info.State.LastSeq < floor.Events || now.MaxMessage() != s.lanes.events.stream.MaxMessage() {
 		return errRegroup
 	}
-	floor.Events = now.Info.State.LastSeq
-	s.outbox.floor.Store(&floor)
+	if !s.outbox.wary.Load() {
+		floor.Events = now.Info.State.LastSeq
+		s.outbox.floor.Store(&floor)
+	}
 	return nil
 }
 

@@ -33,6 +33,8 @@ type outbox struct {
 	floor   atomic.Pointer[checkpoint.Floor] // below all that will be published from now on
 	wake    chan struct{}                    // something has been sent since the last commit
 	hurried chan struct{}                    // commit now
+	// wary holds from a recovery until an event is stored. Till then a predecessor's may land, and the floor must stay below it.
+	wary atomic.Bool
 
 	// Only the committing goroutine uses these.
 	rejects, notices *broker.Publisher
@@ -60,6 +62,7 @@ type track struct {
 	truncated bool
 	lastEvent uint64 // the outbox's count at this delivery's last event, if that is not yet committed
 	listed    bool   // in moved
+	begun     bool   // it has sent an event
 	ending    *ending
 }
 
@@ -91,7 +94,7 @@ func (o *outbox) send(ctx context.Context, t *track, r *record, reader *splitter
 	if r.reject {
 		o.keepReject(t, r)
 	} else {
-		if err := o.events.Publish(ctx, r.message); err != nil {
+		if err := o.publish(ctx, t, r); err != nil {
 			o.mu.Unlock()
 			return err
 		}
@@ -104,6 +107,16 @@ func (o *outbox) send(ctx context.Context, t *track, r *record, reader *splitter
 	t.position, t.seekable = reader.Position()
 	o.list(t)
 	return o.unlock(ctx)
+}
+
+// publish gives an id to the first event of a track. It is the one that a predecessor may have on its way without a guard.
+func (o *outbox) publish(ctx context.Context, t *track, r *record) error {
+	if header := r.message.Header; !t.begun {
+		t.begun = true
+		header.Set(nats.MsgIdHdr, wire.EventID(header.Get(wire.FileDelivery), r.number))
+		defer header.Del(nats.MsgIdHdr)
+	}
+	return o.events.Publish(ctx, r.message)
 }
 
 // sendOwed keeps rejects that lie among stored events. They go into one commit, since no progress describes a part of them.
@@ -235,6 +248,9 @@ func (o *outbox) commitEvents(ctx context.Context) (*round, error) {
 	last, err := o.events.Commit(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if o.sent > 0 {
+		o.wary.Store(false)
 	}
 	r := &round{floor: *o.floor.Load(), rejects: o.waiting, counts: o.counts, emptied: o.emptied}
 	r.floor.Events = max(r.floor.Events, last)

@@ -136,6 +136,7 @@ func (s *session) start() (closePublishers func(), err error) {
 		wake: make(chan struct{}, 1), hurried: make(chan struct{}, 1), emptied: make(chan struct{}),
 	}
 	s.outbox.floor.Store(s.lanes.floor())
+	s.outbox.wary.Store(late != nil)
 	return closePublishers, nil
 }
 

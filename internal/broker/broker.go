@@ -136,6 +136,7 @@ func (b *Broker) clientOptions() ([]nats.Option, error) {
 // Close ends the connection, and the embedded broker if this process hosts it.
 func (b *Broker) Close() {
 	if b.conn != nil {
+		b.link.expectClose()
 		b.conn.Close()
 	}
 	b.link.down(nats.ErrConnectionClosed)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
 const (
@@ -17,6 +19,9 @@ const (
 // chain publishes on a stream that has no fast ingest. Each message names the one before it as the stream's last, so
 // after a refusal none is stored. Another publisher's message breaks the chain too: then the rest is sent again in
 // shorter chains, down to one message in flight.
+//
+// No successor can close a chain, and it stores the same ids again. So a link must be right wherever its id for the last
+// message is met: a chain holds one unbroken run of each delivery, and the first link of a run also names its sequence.
 type chain struct {
 	*tail
 
@@ -26,33 +31,51 @@ type chain struct {
 	sent            int         // how many of them are on their way
 	bytes           int
 	header          nats.Header
+	deliveries      map[string]bool // those that have links
 }
 
 // chainLink is a copy of a message. Its buffers are used again.
 type chainLink struct {
-	subject, id string
-	fields      []string // names and values in turn
-	data        []byte
+	subject, id, delivery string
+	fields                []string // names and values in turn
+	data                  []byte
+	// anonymous is set once the server has taken the id for a duplicate without having stored it.
+	anonymous bool
 }
 
+// errUnstored is a duplicate of nothing. Before 2.12 a replicated stream notes an id before it checks the guard or its
+// limits, and keeps it after a refusal.
+var errUnstored = errors.New("the broker knows the id of a message that it has not stored")
+
 func newChain(t *tail) *chain {
-	c := &chain{tail: t, longest: longestChain, length: longestChain, header: nats.Header{}}
-	if t.stream.Info.Config.Replicas > 1 {
+	c := &chain{tail: t, longest: longestChain, length: longestChain, header: nats.Header{}, deliveries: map[string]bool{}}
+	if t.stream.replicated() {
 		c.longest, c.length = 1, 1
 	}
 	return c
 }
 
 func (c *chain) publish(ctx context.Context, m *nats.Msg) error {
+	delivery := m.Header.Get(wire.FileDelivery)
+	if n := len(c.links); n == 0 || c.links[n-1].delivery != delivery {
+		if c.deliveries[delivery] {
+			if err := c.commit(ctx); err != nil {
+				return err
+			}
+		}
+		c.deliveries[delivery] = true
+	}
 	if len(c.links) == cap(c.links) {
 		c.links = append(c.links, chainLink{})
 	} else {
 		c.links = c.links[:len(c.links)+1]
 	}
 	l := &c.links[len(c.links)-1]
-	l.subject, l.id, l.fields, l.data = m.Subject, messageID(m.Header), l.fields[:0], append(l.data[:0], m.Data...)
+	*l = chainLink{subject: m.Subject, id: messageID(m.Header), delivery: delivery, fields: l.fields[:0], data: append(l.data[:0], m.Data...)}
 	for name, values := range m.Header {
-		l.fields = append(l.fields, name, values[0])
+		for _, value := range values {
+			l.fields = append(l.fields, name, value)
+		}
 	}
 	c.bytes += len(m.Data)
 	if err := c.send(ctx, c.links); err != nil {
@@ -70,11 +93,20 @@ func (c *chain) send(ctx context.Context, links []chainLink) error {
 		l := &links[c.sent]
 		clear(c.header)
 		for i := 0; i < len(l.fields); i += 2 {
-			c.header[l.fields[i]] = l.fields[i+1 : i+2]
+			if name := l.fields[i]; c.header[name] == nil {
+				c.header[name] = l.fields[i+1 : i+2 : i+2]
+			} else {
+				c.header.Add(name, l.fields[i+1])
+			}
 		}
-		c.header.Set(jetstream.MsgIDHeader, l.id)
+		if c.header.Set(jetstream.MsgIDHeader, l.id); l.anonymous {
+			c.header.Del(jetstream.MsgIDHeader)
+		}
 		if c.sent > 0 {
-			c.header.Set(jetstream.ExpectedLastMsgIDHeader, links[c.sent-1].id)
+			before := &links[c.sent-1]
+			if c.header.Set(jetstream.ExpectedLastMsgIDHeader, before.id); before.delivery != l.delivery {
+				c.header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(c.known+uint64(c.sent), 10))
+			}
 		} else if err := errors.Join(c.stream.Keeps(ctx, c.subject), c.guard(c.header)); err != nil {
 			return err
 		}
@@ -102,7 +134,9 @@ func (c *chain) commit(ctx context.Context) error {
 			c.length = min(2*c.length, c.longest)
 			continue
 		}
-		if !IsMismatch(refusal) {
+		if errors.Is(refusal, errUnstored) {
+			rest[0].anonymous = true
+		} else if !IsMismatch(refusal) {
 			return refusal
 		}
 		c.length = max(1, stored)
@@ -116,11 +150,13 @@ func (c *chain) commit(ctx context.Context) error {
 		}
 	}
 	c.links, c.bytes = c.links[:0], 0
+	clear(c.deliveries)
 	return nil
 }
 
 // await reads the answers to all that is on its way. It returns how many are stored, and the refusal of the next one.
 func (c *chain) await(ctx context.Context) (stored int, refusal, err error) {
+	const idInProcess = 10158
 	for i := range c.sent {
 		a, err := c.inbox.next(ctx)
 		switch {
@@ -130,6 +166,8 @@ func (c *chain) await(ctx context.Context) (stored int, refusal, err error) {
 			return 0, nil, a.Error // as when the server's queue is full, which it says out of turn
 		case a.to != strconv.Itoa(i):
 			return 0, nil, errors.New("the broker missed a message")
+		case refusal == nil && (a.Duplicate && a.Sequence == 0 || a.Error != nil && a.Error.ErrorCode == idInProcess):
+			refusal = errUnstored
 		case a.Error != nil && refusal == nil:
 			refusal = a.Error
 		case a.Error == nil && refusal == nil:

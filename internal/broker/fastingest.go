@@ -17,6 +17,7 @@ import (
 const (
 	opStart  = ".0.$FI"
 	opAppend = ".1.$FI"
+	opLast   = ".2.$FI" // appends and ends the batch
 	opCommit = ".3.$FI" // ends the batch and stores no message of its own
 	opPing   = ".4.$FI"
 )
@@ -26,6 +27,8 @@ const (
 	window = 4000
 	// batchBytes ends a batch early. Acknowledgements count messages, and large ones must not flood the server's queue.
 	batchBytes = 16 << 20
+	// unreachable is a place that no batch comes to, and a sequence that no stream does.
+	unreachable = "4611686018427387904"
 )
 
 // fastIngest publishes in batches with the gap mode "fail": the server ends a batch at the first message that it
@@ -39,6 +42,13 @@ type fastIngest struct {
 	reply              []byte
 	replyPrefix        int
 	out                nats.Msg
+
+	// held is the latest message, kept back on a replicated stream so that it can end its batch. The replicas do not hear
+	// of a bare commit, and one that became leader would take the next batch for more of this one, whatever it had missed.
+	held nats.Msg
+	// shared is set once another publisher has been met. recentID is the id of the last batch's first message.
+	shared   bool
+	recentID string
 }
 
 func batchPrefix(in *inbox, id string) string { return in.prefix + id + ".500.fail." }
@@ -59,10 +69,36 @@ func (f *fastIngest) publish(ctx context.Context, m *nats.Msg) error {
 			return err
 		}
 	}
-	f.lastSubject = m.Subject
 	f.bytes += len(m.Data)
+	if !f.stream.replicated() {
+		return f.put(ctx, m, opAppend)
+	}
+	if f.held.Subject != "" {
+		if err := f.put(ctx, &f.held, opAppend); err != nil {
+			return err
+		}
+	}
+	copyMessage(&f.held, m)
+	return nil
+}
+
+// copyMessage uses the buffers of to again.
+func copyMessage(to, from *nats.Msg) {
+	if to.Header == nil {
+		to.Header = nats.Header{}
+	}
+	maps.DeleteFunc(to.Header, func(name string, _ []string) bool { return from.Header[name] == nil })
+	for name, values := range from.Header {
+		to.Header[name] = append(to.Header[name][:0], values...)
+	}
+	to.Subject, to.Data = from.Subject, append(to.Data[:0], from.Data...)
+}
+
+// put adds a message to the open batch or a new one. With opLast it waits until that batch is stored.
+func (f *fastIngest) put(ctx context.Context, m *nats.Msg, op string) error {
+	f.lastSubject = m.Subject
 	if f.sent == 0 {
-		return f.open(ctx, m)
+		return f.open(ctx, m, op)
 	}
 	for f.sent-f.acknowledged >= window {
 		a, err := f.next(ctx)
@@ -80,38 +116,68 @@ func (f *fastIngest) publish(ctx context.Context, m *nats.Msg) error {
 		defer m.Header.Del(jetstream.MsgIDHeader)
 	}
 	f.sent++
-	return f.send(m.Subject, m.Header, m.Data, f.sent, opAppend)
+	if err := f.send(m.Subject, m.Header, m.Data, f.sent, op); err != nil || op != opLast {
+		return err
+	}
+	return f.awaitEnd(ctx, f.sent)
 }
 
 // open starts a batch, and checks the lease once the server knows of it. So a successor either finds the batch to
-// close it, or no more than this guarded message is on its way.
-func (f *fastIngest) open(ctx context.Context, m *nats.Msg) error {
+// close it, or no more than a guarded message is on its way.
+func (f *fastIngest) open(ctx context.Context, m *nats.Msg, op string) error {
 	if err := f.stream.Keeps(ctx, f.subject); err != nil {
 		return err
 	}
-	header := maps.Clone(m.Header)
-	header.Set(jetstream.MsgIDHeader, messageID(m.Header))
+	id, header := messageID(m.Header), maps.Clone(m.Header)
+	header.Set(jetstream.MsgIDHeader, id)
 	for {
+		if f.shared && f.recentID != "" {
+			if err := f.openEmpty(ctx, m.Subject); err == nil {
+				delete(header, jetstream.ExpectedLastSeqHeader)
+				f.recentID, f.misses = id, 0
+				return f.put(ctx, &nats.Msg{Subject: m.Subject, Header: header, Data: m.Data}, op)
+			} else if !IsMismatch(err) {
+				return err
+			}
+			f.recentID = ""
+		}
 		if err := f.guard(header); err != nil {
 			return err
 		}
-		err := f.start(ctx, m.Subject, header, m.Data)
+		err := f.start(ctx, m.Subject, header, m.Data, op)
 		if err == nil {
-			f.sent, f.acknowledged, f.misses = 1, 0, 0
+			f.recentID, f.misses, f.late = id, 0, nil // the stream has moved on, so no earlier guard can hold
 			return f.tenure.Check()
 		}
 		if !IsMismatch(err) {
 			return err
 		}
+		f.shared = true
 		if err := f.missed(ctx, err); err != nil {
 			return err
 		}
 	}
 }
 
+// openEmpty starts a batch without racing other publishers for the end of the stream. Its message can never be stored:
+// the server skips it as a duplicate and keeps the batch open or, once it has forgotten the id, refuses it by its guard.
+func (f *fastIngest) openEmpty(ctx context.Context, subject string) error {
+	header := nats.Header{jetstream.MsgIDHeader: {f.recentID}, jetstream.ExpectedLastSeqHeader: {unreachable}}
+	if err := f.start(ctx, subject, header, nil, opAppend); err != nil {
+		return err
+	}
+	return f.tenure.Check()
+}
+
 // start sends a batch's first message and returns the verdict on it. The server greets a batch before it looks at that
 // message and says nothing of a good one, so a ping follows: by its answer any refusal has come.
-func (f *fastIngest) start(ctx context.Context, subject string, header nats.Header, data []byte) error {
+func (f *fastIngest) start(ctx context.Context, subject string, header nats.Header, data []byte, op string) error {
+	if op == opLast {
+		if err := f.send(subject, header, data, 1, opLast); err != nil {
+			return err
+		}
+		return f.awaitEnd(ctx, 1)
+	}
 	if err := errors.Join(f.send(subject, header, data, 1, opStart), f.send(subject, nil, nil, 1, opPing)); err != nil {
 		return err
 	}
@@ -124,19 +190,32 @@ func (f *fastIngest) start(ctx context.Context, subject string, header nats.Head
 		if refusal == nil {
 			refusal = a.trouble()
 		}
-		if strings.HasSuffix(a.to, opPing) {
-			return refusal
+		if !strings.HasSuffix(a.to, opPing) {
+			continue
 		}
+		if refusal == nil {
+			f.sent, f.acknowledged = 1, 0
+		}
+		return refusal
 	}
 }
 
 func (f *fastIngest) commit(ctx context.Context) error {
+	if f.held.Subject != "" {
+		defer func() { f.held.Subject = "" }()
+		return f.put(ctx, &f.held, opLast)
+	}
 	if f.sent == 0 {
 		return nil
 	}
 	if err := f.send(f.lastSubject, nil, nil, f.sent+1, opCommit); err != nil {
 		return err
 	}
+	return f.awaitEnd(ctx, f.sent)
+}
+
+// awaitEnd waits for the answer that ends a batch.
+func (f *fastIngest) awaitEnd(ctx context.Context, sent uint64) error {
 	for {
 		a, err := f.next(ctx)
 		if err != nil {
@@ -145,8 +224,8 @@ func (f *fastIngest) commit(ctx context.Context) error {
 		if a.Type != "" {
 			continue
 		}
-		if a.Count != f.sent {
-			return fmt.Errorf("the broker stored %d of a batch of %d", a.Count, f.sent)
+		if a.Count != sent {
+			return fmt.Errorf("the broker stored %d of a batch of %d", a.Count, sent)
 		}
 		f.known = max(f.known, a.Sequence) // the sequence is 0 if all were duplicates
 		f.sent, f.bytes = 0, 0
@@ -185,9 +264,9 @@ func (s *Stream) Fence(ctx context.Context, subject, leaseID string) error {
 	}
 	defer in.close()
 	// A ping for a place that the batch has not reached is a gap, and a gap ends the batch.
-	const farPlace, unknownBatch = "4611686018427387904", 10208
+	const unknownBatch = 10208
 	literal := strings.NewReplacer("*", "_", ">", "_").Replace(subject)
-	err = s.broker.conn.PublishRequest(literal, batchPrefix(in, leaseID)+farPlace+opPing, nil)
+	err = s.broker.conn.PublishRequest(literal, batchPrefix(in, leaseID)+unreachable+opPing, nil)
 	for err == nil {
 		var a answer
 		a, err = in.next(ctx)

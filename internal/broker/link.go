@@ -35,7 +35,22 @@ func (l *link) Dial(network, address string) (net.Conn, error) {
 		return nil, err
 	}
 	l.socket = conn
+	// What a cut network has kept back must die with the socket. The kernel would go on sending it for minutes.
+	setLinger(conn, 0)
 	return brittle{conn}, nil
+}
+
+func setLinger(conn net.Conn, seconds int) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(seconds) // fails only on a socket that is closed
+	}
+}
+
+// expectClose lets the socket end in the ordinary way, so that the server does not note a reset.
+func (l *link) expectClose() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	setLinger(l.socket, -1)
 }
 
 func (l *link) dialError() error {

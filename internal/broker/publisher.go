@@ -137,7 +137,20 @@ func (t *tail) guard(header nats.Header) error {
 // missed learns where the stream ends, after a refusal that says that it was somewhere else.
 func (t *tail) missed(ctx context.Context, refusal error) error {
 	t.misses++
-	if t.late != nil {
+	// The refusal mostly names the sequence, and each round trip saved is a better chance for the next try. A replicated
+	// stream names one that cannot be read yet.
+	_, named, _ := strings.Cut(refusal.Error(), "wrong last sequence: ")
+	last, err := strconv.ParseUint(named, 10, 64)
+	if err != nil || last <= t.known || t.misses == 1 || t.late != nil && t.stream.replicated() {
+		now, err := t.stream.Refresh(ctx)
+		if err != nil {
+			return err
+		}
+		if last = now.Info.State.LastSeq; !now.Info.Created.Equal(t.stream.Info.Created) || last < t.known {
+			return errors.New("the stream was recreated or went backwards")
+		}
+	}
+	if t.late != nil && last > t.known {
 		// A predecessor's message is guarded or chained too, so the very next place is the only one that it can take.
 		m, err := t.stream.get(ctx, getRequest{Sequence: t.known + 1})
 		if err != nil {
@@ -147,20 +160,7 @@ func (t *tail) missed(ctx context.Context, refusal error) error {
 			return errors.New("a message of the last leader has arrived late")
 		}
 	}
-	// The refusal mostly names the sequence, and each round trip saved is a better chance for the next try.
-	_, named, _ := strings.Cut(refusal.Error(), "wrong last sequence: ")
-	if last, err := strconv.ParseUint(named, 10, 64); err == nil && last > t.known && t.misses > 1 {
-		t.known = last
-		return nil
-	}
-	now, err := t.stream.Refresh(ctx)
-	if err != nil {
-		return err
-	}
-	if !now.Info.Created.Equal(t.stream.Info.Created) || now.Info.State.LastSeq < t.known {
-		return errors.New("the stream was recreated or went backwards")
-	}
-	t.known = now.Info.State.LastSeq
+	t.known = last
 	return nil
 }
 

@@ -46,6 +46,8 @@ func (s *Stream) MaxMessage() int {
 // removesMessages reports whether a message may leave the stream as soon as it is read.
 func (s *Stream) removesMessages() bool { return s.Info.Config.Retention != jetstream.LimitsPolicy }
 
+func (s *Stream) replicated() bool { return s.Info.Config.Replicas > 1 }
+
 // Keeps returns an error if the stream would acknowledge a message on subject and discard it.
 func (s *Stream) Keeps(ctx context.Context, subject string) error {
 	if s.Info.Config.Retention != jetstream.InterestPolicy {

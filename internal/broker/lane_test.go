@@ -1,0 +1,179 @@
+package broker_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("the error is %v, want one with %q", err, text)
+	}
+}
+
+// lease is a Tenure that a test can end, or watch.
+type lease struct {
+	id      string
+	lost    atomic.Bool
+	onCheck func()
+}
+
+func (l *lease) ID() string { return l.id }
+
+func (l *lease) Check() error {
+	if l.onCheck != nil {
+		l.onCheck()
+	}
+	if l.lost.Load() {
+		return errors.New("the lease is lost")
+	}
+	return nil
+}
+
+// lane is a stream that takes "ours" and "theirs".
+type lane struct {
+	*natstest.Server
+	t      testing.TB
+	config jetstream.StreamConfig
+}
+
+// forgetful is the shortest duplicate window.
+const forgetful = 100 * time.Millisecond
+
+func newLane(t testing.TB, s *natstest.Server, config jetstream.StreamConfig) *lane {
+	config.Name, config.Subjects = "S", []string{"ours", "theirs"}
+	s.Create(config)
+	return &lane{s, t, config}
+}
+
+// eachMethod runs a test with fast ingest and with chains.
+func eachMethod(t *testing.T, config jetstream.StreamConfig, test func(*testing.T, *lane)) {
+	for name, fast := range map[string]bool{"fast ingest": true, "chain": false} {
+		t.Run(name, func(t *testing.T) {
+			config.AllowBatchPublish = fast
+			test(t, newLane(t, natstest.Start(t), config))
+		})
+	}
+}
+
+func (l *lane) stream(b *broker.Broker) *broker.Stream {
+	s, err := b.Stream(l.t.Context(), "S")
+	must(l.t, err)
+	return s
+}
+
+func (l *lane) publisher(b *broker.Broker, tenure *lease, late func(*broker.Stored) bool) *broker.Publisher {
+	p, err := l.stream(b).Publisher("ours", tenure, late)
+	must(l.t, err)
+	l.t.Cleanup(p.Close)
+	return p
+}
+
+// intrude stores another publisher's message.
+func (l *lane) intrude() {
+	_, err := l.JS.Publish(l.t.Context(), "theirs", nil)
+	must(l.t, err)
+}
+
+func (l *lane) want(events ...string) {
+	l.t.Helper()
+	if got, want := strings.Join(l.Payloads("ours"), " "), strings.Join(events, " "); got != want {
+		l.t.Fatalf("the stream holds\n%.300s\nwant\n%.300s", got, want)
+	}
+}
+
+// forget waits until the stream has forgotten all ids so far.
+func (l *lane) forget() {
+	id := wire.NewID()
+	for stored := 0; stored < 2; time.Sleep(forgetful / 4) {
+		ack, err := l.JS.Publish(l.t.Context(), "theirs", nil, jetstream.WithMsgID(id))
+		if must(l.t, err); !ack.Duplicate {
+			stored++
+		}
+	}
+}
+
+// straggler is a publisher whose bytes can be held up on their way.
+type straggler struct {
+	*broker.Publisher
+	lane   *lane
+	lease  *lease
+	link   *sftptest.Link
+	broker *broker.Broker
+}
+
+func (l *lane) straggler() *straggler {
+	s := &straggler{lane: l, lease: &lease{id: "OLD"}, link: sftptest.StartLink(l.t, l.Addr, 0)}
+	s.broker = natstest.Connect(l.t, "nats://"+s.link.Addr)
+	s.Publisher = l.publisher(s.broker, s.lease, nil)
+	return s
+}
+
+// stall sends events into the held link, and gives up waiting for answers.
+func (s *straggler) stall(events ...string) {
+	s.link.Hold(true)
+	ctx, cancel := context.WithCancel(s.lane.t.Context())
+	cancel()
+	_ = publish(ctx, s.Publisher, events...)
+}
+
+// arrive lets the held bytes go, and waits until the stream has dealt with them.
+func (s *straggler) arrive() {
+	s.link.Hold(false)
+	_, err := s.broker.JetStream().Publish(s.lane.t.Context(), "theirs", nil, jetstream.WithExpectStream("another"))
+	wantError(s.lane.t, err, "does not match")
+}
+
+// message makes "A12" the record 12 of the delivery A.
+func message(event string) *nats.Msg {
+	return &nats.Msg{Subject: "ours", Data: []byte(event), Header: nats.Header{wire.FileDelivery: {event[:1]}, wire.FileRecord: {event[1:]}}}
+}
+
+func records(delivery string, first, last int) (events []string) {
+	for n := first; n <= last; n++ {
+		events = append(events, delivery+strconv.Itoa(n))
+	}
+	return events
+}
+
+func publish(ctx context.Context, p *broker.Publisher, events ...string) error {
+	for _, event := range events {
+		m := message(event)
+		if err := p.Publish(ctx, m); err != nil {
+			return fmt.Errorf("%s: %w", event, err)
+		}
+		clear(m.Data) // as the caller may
+		clear(m.Header)
+	}
+	return nil
+}
+
+func store(ctx context.Context, p *broker.Publisher, events ...string) error {
+	if err := publish(ctx, p, events...); err != nil {
+		return err
+	}
+	_, err := p.Commit(ctx)
+	return err
+}

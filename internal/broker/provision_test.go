@@ -1,0 +1,116 @@
+package broker_test
+
+import (
+	"errors"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/natstest"
+)
+
+func dial(t *testing.T, o broker.Options) (*broker.Broker, error) {
+	o.Logger = slog.New(slog.DiscardHandler)
+	b, err := broker.Connect(t.Context(), o)
+	if err == nil {
+		t.Cleanup(b.Close)
+	}
+	return b, err
+}
+
+func connect(t *testing.T, o broker.Options) *broker.Broker {
+	t.Helper()
+	b, err := dial(t, o)
+	must(t, err)
+	return b
+}
+
+func TestCreatedStreamsRefuseRatherThanDiscard(t *testing.T) {
+	b := connect(t, broker.Options{URL: natstest.Start(t).URL(), AutoProvision: true, MaxAge: time.Minute})
+	events, err := b.EventStream(t.Context(), "a.*", "A", true)
+	must(t, err)
+	rejects, err := b.RejectStream(t.Context(), "w")
+	must(t, err)
+	notices, err := b.NoticeStream(t.Context(), "w")
+	must(t, err)
+	for stream, age := range map[*broker.Stream]time.Duration{events: time.Minute, rejects: 0, notices: 30 * 24 * time.Hour} {
+		c := stream.Info.Config
+		if c.MaxAge != age || c.Discard != jetstream.DiscardNew || !c.AllowBatchPublish || c.Storage != jetstream.FileStorage ||
+			(c.Retention == jetstream.WorkQueuePolicy) != (stream == events) {
+			t.Errorf("created %+v", c)
+		}
+	}
+}
+
+func TestExistingStreamsAreUsedAndNeverAltered(t *testing.T) {
+	s := natstest.Start(t)
+	s.Create(jetstream.StreamConfig{Name: "MINE", Subjects: []string{"wide.>", "narrow.one"}, MaxMsgSize: 5000})
+	b := s.Connect()
+	before, err := b.Stream(t.Context(), "MINE")
+	must(t, err)
+	for subject, want := range map[string]string{"narrow.*": "overlaps only a part", "other": "exists but does not take"} {
+		_, err := b.EventStream(t.Context(), subject, "MINE", false)
+		if _, misfit := errors.AsType[*broker.MisfitError](err); !misfit {
+			t.Errorf("%s: %v is no misfit", subject, err)
+		}
+		wantError(t, err, want)
+	}
+	found, err := b.EventStream(t.Context(), "wide.*.x", "NEW", true)
+	must(t, err)
+	if diff := cmp.Diff(before.Info.Config, found.Info.Config); diff != "" || found.MaxMessage() != 5000 {
+		t.Errorf("it takes %d bytes, and differs: %s", found.MaxMessage(), diff)
+	}
+}
+
+func TestNothingIsCreatedUnasked(t *testing.T) {
+	s := natstest.Start(t)
+	b := connect(t, broker.Options{URL: s.URL()})
+	_, err := b.EventStream(t.Context(), "a", "A", false)
+	wantError(t, err, "nats.autoProvision")
+	_, err = b.Bucket(t.Context(), "kv", true)
+	wantError(t, err, "nats.autoProvision")
+	if _, err = s.Connect().Bucket(t.Context(), "kv", false); !errors.Is(err, jetstream.ErrBucketNotFound) {
+		t.Errorf("a look for the bucket: %v", err)
+	}
+	if account, err := s.JS.AccountInfo(t.Context()); err != nil || account.Streams != 0 {
+		t.Errorf("%+v, %v", account, err)
+	}
+}
+
+func TestReplicasApplyToStreamsAndTheBucket(t *testing.T) {
+	b := connect(t, broker.Options{URL: natstest.StartCluster(t).URL(), AutoProvision: true, Replicas: 3})
+	_, err := b.Bucket(t.Context(), "kv", true)
+	must(t, err)
+	bucket, err := b.Stream(t.Context(), "KV_kv")
+	must(t, err)
+	events, err := b.EventStream(t.Context(), "a", "A", false)
+	if must(t, err); events.Info.Config.Replicas != 3 || bucket.Info.Config.Replicas != 3 {
+		t.Errorf("the stream has %d replicas and the bucket %d", events.Info.Config.Replicas, bucket.Info.Config.Replicas)
+	}
+}
+
+func TestDomain(t *testing.T) {
+	s := natstest.Start(t, func(o *server.Options) { o.JetStreamDomain = "hub" })
+	stream, err := connect(t, broker.Options{URL: s.URL(), AutoProvision: true, Domain: "hub"}).EventStream(t.Context(), "a", "A", false)
+	must(t, err)
+	_, err = stream.Last(t.Context(), "a")
+	must(t, err)
+	_, err = connect(t, broker.Options{URL: s.URL(), Domain: "other"}).Stream(t.Context(), "A")
+	wantError(t, err, "the stream A")
+}
+
+func TestCovers(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"a.b", "a.b"}: true, {"a.*", "a.b"}: true, {"a.*", "a.*"}: true, {"a.>", "a.*.c"}: true, {">", "a.>"}: true,
+		{"a.b", "a.*"}: false, {"a.*", "a.>"}: false, {"a.>", "a"}: false, {"a.*", "a.b.c"}: false, {"a.*.c", "a.b"}: false,
+	} {
+		if got := broker.Covers(pair[0], pair[1]); got != want {
+			t.Errorf("Covers(%q, %q) is %t", pair[0], pair[1], got)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package broker_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/internal/wire"
+)
+
+func TestScanVisitsJustWhatWasThere(t *testing.T) {
+	for _, retention := range []jetstream.RetentionPolicy{jetstream.LimitsPolicy, jetstream.WorkQueuePolicy} {
+		t.Run(retention.String(), func(t *testing.T) {
+			l, random := newLane(t, natstest.Start(t), jetstream.StreamConfig{Retention: retention}), rand.New(rand.NewPCG(1, 2))
+			raw, err := l.JS.Stream(t.Context(), "S")
+			must(t, err)
+			var ours []uint64
+			for range 300 {
+				subject := []string{"ours", "theirs"}[random.IntN(2)]
+				ack, err := l.JS.Publish(t.Context(), subject, nil)
+				if must(t, err); ack.Sequence < 5 || random.IntN(5) == 0 {
+					must(t, raw.DeleteMsg(t.Context(), ack.Sequence))
+				} else if subject == "ours" {
+					ours = append(ours, ack.Sequence)
+				}
+			}
+			stream := l.stream(l.Connect())
+			_, err = l.JS.Publish(t.Context(), "ours", []byte("after the look-up"))
+			must(t, err)
+			for _, after := range []uint64{0, 2, ours[0], 150, 290, 300, 999} {
+				var got []uint64
+				must(t, stream.Scan(t.Context(), "ours", after, func(m *broker.Stored) { got = append(got, m.Sequence) }))
+				if first, _ := slices.BinarySearch(ours, after+1); !slices.Equal(got, ours[first:]) {
+					t.Errorf("after %d: %v, want %v", after, got, ours[first:])
+				}
+			}
+			if state := l.stream(l.Connect()).Info.State; state.Consumers != 0 || state.Msgs != stream.Info.State.Msgs+1 {
+				t.Errorf("scanning has changed the stream: %+v", state)
+			}
+		})
+	}
+}
+
+func TestTheSameNewsIsAnnouncedOnce(t *testing.T) {
+	s := natstest.Start(t)
+	s.Create(jetstream.StreamConfig{Name: "S", Subjects: []string{wire.NoticeSubjects, "theirs"}, Duplicates: forgetful})
+	l := &lane{Server: s, t: t}
+	stream := l.stream(s.Connect())
+	for _, id := range []string{"first", "first", "second"} {
+		must(t, stream.Announce(t.Context(), id, wire.Notice{Kind: wire.SourceSilent, Workflow: "w"}))
+		l.forget()
+	}
+	if told := s.Payloads(wire.NoticeSubjects); len(told) != 2 {
+		t.Errorf("the notices are %q", told)
+	}
+}
