@@ -24,8 +24,8 @@ type NATSOptions struct {
 	Program string
 	// Nodes above 1 make a cluster.
 	Nodes int
-	// Config holds further lines of each node's configuration file.
-	Config string
+	// Config holds further lines of each node's configuration file, and JetStream those of its jetstream block.
+	Config, JetStream string
 }
 
 // NATS is a broker with JetStream on disk, and a plain client of it that outlasts restarts.
@@ -69,7 +69,7 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 	for i, route := range routes {
 		dir := t.TempDir()
 		node := &Node{Name: fmt.Sprint("n", i), Addr: FreeAddr(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf")}
-		text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q }\n%s\n", node.Name, node.Addr, dir, o.Config)
+		text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n", node.Name, node.Addr, dir, o.JetStream, o.Config)
 		if len(routes) > 1 {
 			// Clients that learnt of the nodes would go round a test's proxy.
 			text += fmt.Sprintf("cluster { name: test, listen: %q, no_advertise: true, routes: [\"nats://%s\"] }\n", route, strings.Join(routes, `", "nats://`))
@@ -78,7 +78,8 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 		node.Restart()
 		n.Nodes = append(n.Nodes, node)
 	}
-	conn, err := nats.Connect(n.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.Timeout(Patience))
+	conn, err := nats.Connect(n.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.Timeout(Patience),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})) // or each restart prints a broken pipe
 	check(t, err)
 	t.Cleanup(conn.Close)
 	n.JS, err = jetstream.New(conn)

@@ -1,0 +1,97 @@
+//go:build unix
+
+package faults
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sftpipe/sftpipe/internal/sftptest"
+)
+
+// awaitStandby returns the source's leader, once the other instance has seen it.
+func (p *pipe) awaitStandby() (leader, standby *instance) {
+	p.await("a leader and a standby", func() bool {
+		leader, standby = p.leader("in"), p.instances[0]
+		if leader == standby {
+			standby = p.instances[1]
+		}
+		return leader != nil && strings.Contains(standby.Output(), "standing by")
+	})
+	return leader, standby
+}
+
+func TestStandbyTakesOverInTime(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, layout{noSink: true})
+	// A busy machine may hold any one takeover up, so the best of several counts.
+	for try := 1; ; try++ {
+		leader, _ := p.awaitStandby()
+		leader.Kill()
+		died := time.Now()
+		leader.start()
+		h := p.catch(firstEvent, 0, p.feed(shortFile))
+		took := time.Since(died)
+		h.release(pass)
+		p.settle()
+		if t.Logf("with a lease of %s, events flowed again after %s", p.lease, took); took <= p.lease+2*time.Second {
+			break
+		} else if try == 8 {
+			t.Fatal("no takeover was in time")
+		}
+	}
+	p.finish()
+}
+
+func TestCleanStopHandsOverAtOnce(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, layout{lease: time.Hour})
+	p.inTurn = true
+	p.awaitStandby()
+	for _, s := range []step{event, write, event, seal} {
+		p.restart(p.reach(s))
+		p.settle()
+	}
+	p.finish()
+}
+
+func TestStandbyLeavesTheServerAlone(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, layout{lease: time.Hour, noSink: true})
+	_, standby := p.awaitStandby()
+	p.finish()
+	if n := standby.sftp.Requests(sftptest.Open); n > 0 {
+		t.Errorf("the standby has opened %d files", n)
+	}
+}
+
+func TestInstancesShareFilesAndFinishThoseOfTheDead(t *testing.T) {
+	t.Parallel()
+	for name, l := range map[string]layout{"fast ingest": {distribute: true}, "no fast ingest": {distribute: true, chained: true}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPipe(t, l)
+			// While one instance is held in the midst of a file, the others take what comes.
+			h := p.reach(readOn)
+			var later []*file
+			for range 30 {
+				later = append(later, p.put(100))
+			}
+			p.await("another instance to take a file", func() bool {
+				return slices.ContainsFunc(later, func(f *file) bool { return !p.disk.Has("in/" + f.name) })
+			})
+			h.release(pass)
+			p.settle()
+			for _, s := range []step{event, renameRead} {
+				h = p.reach(s)
+				h.instance.Kill()
+				h.release(loseAnswer)
+				p.instances = slices.DeleteFunc(p.instances, func(in *instance) bool { return in == h.instance })
+				p.settle()
+			}
+			p.finish()
+		})
+	}
+}

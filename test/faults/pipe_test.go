@@ -1,0 +1,303 @@
+//go:build unix
+
+package faults
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/rig"
+)
+
+const (
+	streamName    = "EVENTS"
+	eventSubject  = "events.in"
+	rejectSubject = "sftpipe.rejects.in"
+	leaseTimeout  = time.Second
+	// A short file has a reject, and a long one takes more than one read.
+	shortFile, longFile = 600, 6000
+)
+
+// layout says how a pipe is built. The zero value is a leader and a standby, on a stream with fast ingest.
+type layout struct {
+	program    string // default rig.Binary
+	chained    bool   // the stream has no fast ingest
+	old        bool   // the broker is rig.OldNATS, which has none either
+	cluster    bool   // three nodes, and as many replicas
+	workQueue  bool
+	crowded    bool // another publisher keeps the stream busy
+	distribute bool // three instances share the files
+	abreast    int  // the source's concurrency
+	alone      bool // there is no standby
+	noSink     bool
+	lease      time.Duration
+	rotate     int // events a file
+}
+
+// pipe is the instances of one configuration, their servers, and the ledger. It belongs to the test's goroutine.
+type pipe struct {
+	layout
+	*ledger
+	t         *testing.T
+	random    *rand.Rand
+	broker    *rig.NATS
+	disk      *sftptest.Server // for the files, which all instances' servers share
+	instances []*instance
+	trap      *trap
+	lastFile  int
+	read      map[string]uint64  // by stream, the last sequence that the ledger has had
+	copies    *nats.Subscription // of what a work queue has stored
+	doing     string             // for the report of a failure
+	// dawdle makes long files slow enough to be checkpointed half way.
+	dawdle atomic.Bool
+	// expectBroken is for a program that is meant to break the promises.
+	expectBroken bool
+}
+
+// instance is one place for a process, with ways of its own to the broker and to the files.
+type instance struct {
+	*rig.Process
+	pipe         *pipe
+	config, http string
+	tap          *tap
+	sftp         *sftptest.Server
+	lag          atomic.Int64
+}
+
+func newPipe(t *testing.T, l layout) *pipe {
+	t.Helper()
+	if l.program == "" {
+		l.program = rig.Binary(t)
+	}
+	l.lease, l.rotate, l.abreast = cmp.Or(l.lease, leaseTimeout), cmp.Or(l.rotate, 1000), cmp.Or(l.abreast, 1)
+	p := &pipe{layout: l, ledger: newLedger(), t: t, random: randomFor(t), read: map[string]uint64{}}
+	p.trap = &trap{hits: make(chan *hit, 1), over: t.Context().Done(), seen: map[step]int{}}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the last fault was %q; repeat with -seed %d", p.doing, *seed)
+		}
+	})
+	// A batch that timed out by itself would hide a missing fence.
+	options := rig.NATSOptions{Nodes: 1, JetStream: `limits { batch { timeout: "10m" } }`}
+	if l.old {
+		options.Program, options.JetStream = rig.OldNATS(t), ""
+	}
+	if l.cluster {
+		options.Nodes = 3
+	}
+	p.broker = rig.StartNATS(t, options)
+	p.configure(p.streamConfig())
+	if l.workQueue {
+		var err error
+		p.copies, err = p.broker.JS.Conn().SubscribeSync("copies")
+		check(t, err)
+	}
+	p.disk = sftptest.Start(t, sftptest.Options{})
+	check(t, os.Mkdir(p.disk.Path("in"), 0o755))
+	check(t, os.Mkdir(p.disk.Path("out"), 0o755))
+	if l.crowded {
+		p.crowd()
+	}
+	p.addInstance()
+	if !l.alone {
+		p.addInstance()
+	}
+	if l.distribute {
+		p.addInstance()
+	}
+	return p
+}
+
+func (p *pipe) streamConfig() jetstream.StreamConfig {
+	c := jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{"events.*"}, Replicas: len(p.broker.Nodes), Discard: jetstream.DiscardNew,
+		AllowBatchPublish: !p.chained && !p.old,
+	}
+	if p.workQueue {
+		c.Retention, c.RePublish = jetstream.WorkQueuePolicy, &jetstream.RePublish{Source: eventSubject, Destination: "copies"}
+	}
+	// The shortest window shows that nothing rests on it, except where docs/guarantees.md says so.
+	if !p.workQueue && !p.crowded && !p.distribute {
+		c.Duplicates = 100 * time.Millisecond
+	}
+	return c
+}
+
+func (p *pipe) configure(c jetstream.StreamConfig) {
+	p.t.Helper()
+	p.retry("the stream to be configured", func() error {
+		_, err := p.broker.JS.CreateOrUpdateStream(p.t.Context(), c)
+		return err
+	})
+}
+
+// retry repeats a request to a broker that may be restarting or electing.
+func (p *pipe) retry(what string, request func() error) {
+	p.t.Helper()
+	var err error
+	defer func() {
+		if err != nil {
+			p.t.Log(err)
+		}
+	}()
+	rig.Await(p.t, what, func() bool { err = request(); return err == nil })
+}
+
+// crowd publishes on another subject of the stream until the test ends.
+func (p *pipe) crowd() {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for p.t.Context().Err() == nil {
+			_ = p.broker.JS.Conn().Publish("events.other", nil) // the broker may be down
+			time.Sleep(500 * time.Microsecond)
+		}
+	}()
+	p.t.Cleanup(func() { <-done })
+}
+
+const (
+	baseConfig = `
+nats: {url: "nats://%s", replicas: %d}
+checkpoint: {leaseTimeout: %s}
+http: {listen: %q}
+sources:
+  in: {url: %q, %s, subject: ` + eventSubject + `, paramNames: [file, n], delete: true,
+       readLock: none, delay: 50ms, initialDelay: 0, distribute: %t, concurrency: %d}
+`
+	sinkConfig = `
+sinks:
+  out: {url: %q, %s, subject: ` + eventSubject + `, fileName: events.txt, doneFileName: "${file:name}.done",
+        rotateEvents: %d, rotateInterval: 200ms}
+`
+)
+
+func (p *pipe) addInstance() {
+	in := &instance{pipe: p, sftp: sftptest.Start(p.t, sftptest.Options{}), http: rig.FreeAddr(p.t)}
+	in.sftp.Stop()
+	in.sftp.Root = p.disk.Root
+	in.sftp.OnRequest(in.onRequest)
+	in.sftp.Restart()
+	in.tap = &tap{lag: &in.lag, decide: in.onMessage}
+	for i := range p.broker.Nodes {
+		in.tap.nodes = append(in.tap.nodes, p.broker.Nodes[(i+len(p.instances))%len(p.broker.Nodes)].Addr)
+	}
+	in.tap.start(p.t)
+	login := fmt.Sprintf(`username: %s, password: %q, strictHostKeyChecking: "no", soTimeout: 3s, reconnectDelay: 50ms`, in.sftp.User, in.sftp.Password)
+	text := fmt.Sprintf(baseConfig, in.tap.addr, len(p.broker.Nodes), p.lease, in.http, in.sftp.URL("in/"), login, p.distribute, p.abreast)
+	if !p.noSink {
+		text += fmt.Sprintf(sinkConfig, in.sftp.URL("out/"), login, p.rotate)
+	}
+	in.config = rig.Config(p.t, text)
+	p.instances = append(p.instances, in)
+	in.start()
+}
+
+func (in *instance) start() {
+	in.Process = rig.Start(in.pipe.t, in.pipe.program, "run", "-c", in.config)
+}
+
+func (in *instance) onMessage(subject, reply string, message []byte, flush func()) verdict {
+	s := brokerStep(subject, reply, message)
+	if s == event && in.pipe.dawdle.Load() && bytes.Contains(message, []byte("File-Record: 100\r")) {
+		time.Sleep(300 * time.Millisecond)
+	}
+	return in.pipe.trap.decide(in, s, flush)
+}
+
+func (in *instance) onRequest(r sftptest.Request) error {
+	p, s := in.pipe, sftpStep(r)
+	time.Sleep(time.Duration(in.lag.Load()))
+	v := p.trap.decide(in, s, func() {})
+	if v == freeze {
+		<-r.Done
+	}
+	if v == freeze || v == cut {
+		return sftptest.ErrDropBefore
+	}
+	if s == write && !strings.HasPrefix(path.Base(r.Path), ".") {
+		p.wrong("not whole: %s is written under its final name", r.Path)
+	}
+	if s == deleteRead {
+		if content, err := os.ReadFile(p.disk.Path(r.Path)); err == nil {
+			p.deleted(content)
+		}
+	}
+	if v == loseAnswer {
+		return sftptest.ErrDropAfter
+	}
+	return nil
+}
+
+// put makes a file of some records appear. Every third is read again from its start after a break.
+func (p *pipe) put(records int) *file {
+	extension := "csv"
+	if p.lastFile%3 == 2 {
+		extension = "ndjson"
+	}
+	return p.putAs(fmt.Sprintf("%06d.%s", p.lastFile+1, extension), records)
+}
+
+func (p *pipe) putAs(name string, records int) *file {
+	p.lastFile++
+	f := &file{id: p.lastFile, name: name, records: records, badEvery: 250 + p.random.IntN(250)}
+	p.files[f.id] = f
+	p.disk.PutAt("in/"+name, f.content(0), time.Unix(1e9+int64(f.id), 0))
+	return f
+}
+
+// catch arms the trap, calls cause, and returns the request that is held. Should the pipe run dry first, it is fed.
+func (p *pipe) catch(s step, skip int, cause func()) *hit {
+	p.t.Helper()
+	p.trap.arm(s, skip)
+	cause()
+	fed := time.Now()
+	p.await("a request of the step "+string(s), func() bool {
+		if len(p.trap.hits) == 0 && time.Since(fed) > 2*leaseTimeout && len(p.disk.Files("in")) == 0 {
+			p.put(longFile)
+			fed = time.Now()
+		}
+		return len(p.trap.hits) > 0
+	})
+	select {
+	case h := <-p.trap.hits:
+		return h
+	default:
+		p.t.Fatalf("the promises were broken before their time: %q", p.brokenPromises())
+		return nil
+	}
+}
+
+// feed returns the putting of a file.
+func (p *pipe) feed(records int) func() { return func() { p.put(records) } }
+
+// await is rig.Await, and also ends the test on a broken promise or a process that has ended by itself.
+func (p *pipe) await(what string, holds func() bool) {
+	p.t.Helper()
+	rig.Await(p.t, what, func() bool {
+		held := holds()
+		if broken := p.brokenPromises(); len(broken) > 0 && !p.expectBroken {
+			p.t.Fatalf("the promises are broken:\n%s", strings.Join(broken, "\n"))
+		} else if len(broken) > 0 {
+			return true
+		}
+		for _, in := range p.instances {
+			if !held && in.Exited() {
+				p.t.Fatalf("the process %d has ended: %s", in.PID(), in.Wait())
+			}
+		}
+		return held
+	})
+}
