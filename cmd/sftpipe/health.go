@@ -44,9 +44,9 @@ whether every workflow has a live and healthy leader.`,
 func notReady(cmd *cobra.Command, args []string) (reasons []string, err error) {
 	cfg, err := runConfig(cmd, args)
 	if fault, ok := errors.AsType[*config.Error](err); ok && fault.NoWorkflow() && !cmd.Flag("config").Changed {
-		// A container's health check cannot know the words of its "run URL". Only the environment's settings matter here.
+		// A container's health check does not know the URL or -c that run was given, only the environment's settings.
 		if cfg, urlErr := config.FromURL("sftp://any@localhost/", []string{"password=any"}, os.Environ()); urlErr == nil {
-			return web.Probe(cmd.Context(), cfg)
+			return web.Probe(cmd.Context(), &config.Config{HTTP: cfg.HTTP})
 		}
 	}
 	if err != nil {

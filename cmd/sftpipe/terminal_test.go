@@ -27,11 +27,11 @@ type terminal struct {
 	shown strings.Builder
 }
 
-// onTerminal starts a command on some workflows. Its standard output is the terminal too, unless stdout is given.
-func onTerminal(t *testing.T, w *apptest.World, workflows string, stdout *os.File, args ...string) *terminal {
+// onTerminal starts a command on the one source orders. Its standard output is the terminal too, unless stdout is given.
+func onTerminal(t *testing.T, w *apptest.World, stdout *os.File, args ...string) *terminal {
 	t.Helper()
 	term := &terminal{t: t, cmd: exec.CommandContext(t.Context(), "sftpipe", args...)}
-	term.cmd.Dir = filepath.Dir(rig.Config(t, w.Expand(workflows)))
+	term.cmd.Dir = filepath.Dir(rig.Config(t, w.Expand("sources: {orders: {url: SFTP/in/, QUICK}}")))
 	term.cmd.Env = []string{"NATS_URL=" + w.NATS.URL(), "SFTPIPE_HTTP_LISTEN=off", "TERM=xterm", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	if stdout != nil {
 		term.cmd.Stdout = stdout
@@ -78,8 +78,6 @@ func (term *terminal) end(status int) string {
 	return term.text()
 }
 
-const orders = "sources: {orders: {url: SFTP/in/, QUICK}}"
-
 func longCSV() []byte { return []byte("id\n" + strings.Repeat(strings.Repeat("x", 1023)+"\n", 8<<10)) }
 
 func TestASingleRunShowsABarAndLosesNoLogLine(t *testing.T) {
@@ -87,7 +85,7 @@ func TestASingleRunShowsABarAndLosesNoLogLine(t *testing.T) {
 	w := apptest.New(t)
 	w.SFTP.Put("in/long.csv", longCSV())
 	release := apptest.Hold(t, w.SFTP, "in/long.csv", 4<<20)
-	term := onTerminal(t, w, orders, nil, "run", "--once")
+	term := onTerminal(t, w, nil, "run", "--once")
 	term.await("long.csv [=====")
 	term.await("% of 8.0 MiB")
 	release()
@@ -105,7 +103,7 @@ func TestSplitShowsABarWhileItsReaderIsSlow(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer events.Close()
-	term := onTerminal(t, w, orders, stdout, "split", w.SFTP.Path("long.csv"), "ignoreHeaderLine=true")
+	term := onTerminal(t, w, stdout, "split", w.SFTP.Path("long.csv"), "ignoreHeaderLine=true")
 	_ = stdout.Close()
 	term.await("long.csv [")
 	term.await("% of 8.0 MiB")
@@ -132,7 +130,7 @@ func TestNoNameOrRecordSteersTheTerminal(t *testing.T) {
 		{"retry orders", 0}, {"replay orders " + steer + ".csv", 0}, {"replay orders " + steer, 1},
 		{"split --json " + w.SFTP.Path("in/"+steer+".csv"), 0},
 	} {
-		shown := onTerminal(t, w, orders, nil, strings.Split(step.command, " ")...).end(step.status)
+		shown := onTerminal(t, w, nil, strings.Split(step.command, " ")...).end(step.status)
 		if !strings.Contains(shown, "title") || strings.Contains(shown, "\x1b]") || strings.ContainsAny(shown, "\x07\u009b") {
 			t.Errorf("%q showed %q", step.command, shown)
 		}
@@ -143,8 +141,8 @@ func TestTailGivesATerminalTheLatest(t *testing.T) {
 	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n"+strings.Repeat("1\n", 50)))
-	onTerminal(t, w, orders, nil, "run", "--once").end(0)
-	shown := onTerminal(t, w, orders, nil, "tail", "orders").end(0)
+	onTerminal(t, w, nil, "run", "--once").end(0)
+	shown := onTerminal(t, w, nil, "tail", "orders").end(0)
 	if strings.Count(shown, "a.csv") != screenful || !strings.Contains(shown, "a.csv #50 ") || !strings.Contains(shown, "--since") {
 		t.Errorf("got %s", shown)
 	}

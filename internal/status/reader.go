@@ -66,6 +66,9 @@ func (r *Reader) Read(ctx context.Context, client *app.Client) (Status, error) {
 		if client != nil {
 			if err := r.read(ctx, client, local, &w); err != nil {
 				faults = errors.Join(faults, fmt.Errorf("%s: %w", w.Name, err))
+				if errors.Is(err, context.DeadlineExceeded) { // each further workflow would wait as long
+					client, s.Broker = nil, ""
+				}
 			}
 		}
 		if w.State == Unknown && len(w.Problems) > 0 {

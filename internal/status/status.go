@@ -15,7 +15,7 @@ import (
 // Status is all workflows at one moment.
 type Status struct {
 	Time time.Time `json:"time"`
-	// Broker says where the broker is. It is empty while there is no connection.
+	// Broker says where the broker is. It is empty while there is no connection, or no answer.
 	Broker string `json:"broker"`
 	// Error says what could not be read, so that the rest may be incomplete.
 	Error     string     `json:"error,omitempty"`

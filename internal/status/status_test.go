@@ -19,6 +19,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/app/apptest"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
+	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -201,5 +202,22 @@ func TestAShellReadsASuggestedCommandAsItIsMeant(t *testing.T) {
 		if err != nil || string(out) != want {
 			t.Errorf("got %s, %v; want %s", out, err, want)
 		}
+	}
+}
+
+func TestASilentBrokerIsWaitedForOnce(t *testing.T) {
+	t.Parallel()
+	w := apptest.New(t)
+	link := sftptest.StartLink(t, w.NATS.Addr, 0)
+	cfg := w.Config("sources: {a: {url: SFTP/in/}, b: {url: SFTP/in/}}", "SFTPIPE_NATS_URL=nats://"+link.Addr)
+	client, err := app.Provision(t.Context(), cfg, w.Log())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	link.Freeze()
+	s, err := NewReader(Options{Config: cfg}).Read(t.Context(), client)
+	if err == nil || strings.Contains(s.Error, "b: ") || s.Broker != "" || s.Workflows[1].State != Unknown {
+		t.Errorf("got %+v, %v", s, err)
 	}
 }

@@ -27,6 +27,7 @@ func workflowNames(cfg *config.Config) string {
 }
 
 // Probe asks the process that runs a configuration why it is not ready. A ready one gives no reasons.
+// For a configuration without workflows, any sftpipe will do.
 func Probe(ctx context.Context, cfg *config.Config) (reasons []string, err error) {
 	if cfg.HTTP.Off() || strings.HasSuffix(cfg.HTTP.Listen, ":0") {
 		return nil, fmt.Errorf("%w, which is %s", ErrNotServed, cfg.HTTP.Listen)
@@ -44,7 +45,7 @@ func Probe(ctx context.Context, cfg *config.Config) (reasons []string, err error
 		return nil, fmt.Errorf("no sftpipe answers at %s: %w", target.Host, err)
 	}
 	defer answer.Body.Close()
-	if answer.Header.Get(workflowsHeader) != workflowNames(cfg) {
+	if runs, want := answer.Header.Get(workflowsHeader), workflowNames(cfg); runs == "" || want != "" && runs != want {
 		return nil, fmt.Errorf("%w: another program or configuration has %s", ErrNotServed, target.Host)
 	}
 	if answer.StatusCode == http.StatusOK {
