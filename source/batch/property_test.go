@@ -26,19 +26,21 @@ type model struct {
 	outcomes map[wire.Path]checkpoint.Outcome
 }
 
+var mostly = rapid.SampledFrom([]bool{true, false, true})
+
 func newModel(t *rapid.T) *model {
 	m := &model{
-		before: map[wire.Path][]wire.Path{}, scheduled: rapid.Bool().Draw(t, "schedule"), marker: rapid.Bool().Draw(t, "marker"),
+		before: map[wire.Path][]wire.Path{}, scheduled: rapid.Bool().Draw(t, "schedule"), marker: mostly.Draw(t, "marker"),
 		manifest: rapid.Bool().Draw(t, "manifest"), goesOn: rapid.Bool().Draw(t, "continue"),
 	}
-	m.skip = m.marker && rapid.Bool().Draw(t, "skip")
+	m.skip = m.marker && mostly.Draw(t, "skip")
 	// The order of the names is not that of the graph.
-	m.names = rapid.Permutation([]wire.Path{"a", "b", "c", "d", "e", "f", "g%"}).Draw(t, "names")[:rapid.IntRange(1, 7).Draw(t, "files")]
+	m.names = rapid.Permutation([]wire.Path{"a", "b", "c", "d", "e", "f", "g%"}).Draw(t, "names")[:7-rapid.IntRange(0, 6).Draw(t, "fewer files")]
 	var expect, dependsOn []string
 	for i, name := range m.names {
 		var needs []string
 		for _, earlier := range m.names[:i] {
-			if rapid.IntRange(0, 3).Draw(t, "edge") == 0 {
+			if !mostly.Draw(t, "no edge") {
 				needs = append(needs, string(earlier))
 				m.before[name] = slices.Concat(m.before[name], m.before[earlier], []wire.Path{earlier})
 			}
@@ -114,7 +116,7 @@ func (m *model) playRun(t *rapid.T) {
 	if m.skip {
 		coming = append(slices.DeleteFunc(coming, func(name wire.Path) bool {
 			// One that has failed and is still there is not absent.
-			m.absent[name] = name != "plan" && (m.files[name] == nil || m.files[name].outcome == stored) && rapid.IntRange(0, 3).Draw(t, "absent") == 0
+			m.absent[name] = name != "plan" && (m.files[name] == nil || m.files[name].outcome == stored) && !mostly.Draw(t, "present")
 			return m.absent[name]
 		}), "END")
 	}
