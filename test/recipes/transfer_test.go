@@ -88,16 +88,15 @@ func TestStagesGoInTurnAndTheirFilesSideBySide(t *testing.T) {
 	r.once(0)
 	want(t, "files before the marker", r.warehouse.Files("."))
 	r.upload(0, marker)
-	r.exits(r.command("sinks", "run", "--once"), 0)
-	var turns []string
-	for _, m := range r.nats.Messages("files.extract") {
-		turns = append(turns, m.Header.Get(wire.FilePath))
-	}
-	if turns = slices.Compact(turns); len(turns) < 5 || slices.Index(turns, "totals.dat") != len(turns)-2 || turns[len(turns)-1] != marker {
-		t.Errorf("the chunks came in these turns: %s", turns)
-	}
 	r.once(0)
 	r.wantCopies()
+	in := map[wire.Path]*wire.File{} // where in the stream each file's chunks were
+	for _, n := range r.notices("warehouse", wire.FileWritten) {
+		in[n.Path] = n.File
+	}
+	before := func(a, b wire.Path) bool { return in[a].LastSequence < in[b].FirstSequence }
+	want(t, "in turn", []bool{before("parts.dat", "totals.dat"), before("units.dat", "totals.dat"), before("totals.dat", marker)}, true, true, true)
+	want(t, "in turn within a stage", []bool{before("parts.dat", "units.dat"), before("units.dat", "parts.dat")}, false, false)
 	want(t, "the partner's files", r.partner.Files("outbox"), ".done/"+marker, ".done/parts.dat", ".done/plan.xml", ".done/totals.dat", ".done/units.dat")
 }
 
