@@ -28,7 +28,7 @@ or set SFTPIPE_SOURCES_ORDERS_URL and its kin. To see it work first, run: sftpip
 
 // checkConfig fills in the defaults that depend on other options, and reports the options that cannot go together.
 func (s scope) checkConfig(c *Config) {
-	s.in("nats").checkNATS(&c.NATS)
+	s.in("nats").checkNATS(&c.NATS, len(c.Sources)+len(c.Sinks) > 0)
 	if !bucketName.MatchString(c.Checkpoint.Bucket) {
 		s.fail("checkpoint.bucket", "a bucket's name is made of letters, digits, - and _")
 	}
@@ -70,14 +70,14 @@ func (s scope) checkName(name string) bool {
 	return wasMap
 }
 
-func (s scope) checkNATS(n *NATS) {
+func (s scope) checkNATS(n *NATS, needed bool) {
 	n.EmbeddedExplicit = n.Embedded
 	switch {
 	case !s.given("embedded"):
 		n.Embedded = !s.given("url")
 	case n.Embedded && s.given("url"):
 		s.fail("embedded", "cannot go with nats.url; the embedded broker's address is nats.listen")
-	case !n.Embedded && !s.given("url") && s.sound("embedded"):
+	case needed && !n.Embedded && !s.given("url") && s.sound("embedded"):
 		s.fail("url", "is required, since nats.embedded is false")
 	}
 	if n.Embedded {

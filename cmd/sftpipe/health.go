@@ -45,7 +45,8 @@ func notReady(cmd *cobra.Command, args []string) (reasons []string, err error) {
 	cfg, err := runConfig(cmd, args)
 	if fault, ok := errors.AsType[*config.Error](err); ok && fault.NoWorkflow() && !cmd.Flag("config").Changed {
 		// A container's health check does not know the URL or -c that run was given, only the environment's settings.
-		if cfg, urlErr := config.FromURL("sftp://any@localhost/", []string{"password=any"}, os.Environ()); urlErr == nil {
+		standIns := []string{"password=any", "nats.embedded=false", "nats.url=nats://localhost"}
+		if cfg, urlErr := config.FromURL("sftp://any@localhost/", standIns, os.Environ()); urlErr == nil {
 			return web.Probe(cmd.Context(), &config.Config{HTTP: cfg.HTTP})
 		}
 	}
