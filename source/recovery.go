@@ -157,6 +157,20 @@ func (s *session) adopt(all orphans, floor *checkpoint.Floor) error {
 	return err
 }
 
+// isSame reports whether a stream, which may be nil, is the one that a file's floor lies in. The date of its creation is
+// not enough: an old server changes it when a stream is edited between two restarts.
+func (s *session) isSame(stream *broker.Stream, f *checkpoint.File) (bool, error) {
+	if stream == nil {
+		return false, nil
+	}
+	info := stream.Info
+	if info.Created.Equal(f.Floor.Created) || info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created) {
+		return true, nil
+	}
+	m, err := stream.Next(s.ctx, f.Floor.Subject, max(f.LastSequence, 1)-1)
+	return m != nil && m.Sequence <= f.Floor.Events && deliveryOf(m) == f.Delivery, err
+}
+
 // streamOf returns the stream that holds an unfinished file's events, or nil if that is lost and the file may go on regardless.
 func (s *session) streamOf(f *checkpoint.File, known map[string]*broker.Stream) (*broker.Stream, error) {
 	stream, ok := known[f.Floor.Stream]
@@ -167,11 +181,15 @@ func (s *session) streamOf(f *checkpoint.File, known map[string]*broker.Stream) 
 		}
 		known[f.Floor.Stream] = stream
 	}
+	same, err := s.isSame(stream, f)
+	if err != nil {
+		return nil, err
+	}
 	var fate string
 	switch {
 	case stream == nil:
 		fate = "was deleted"
-	case !stream.Info.Created.Equal(f.Floor.Created):
+	case !same:
 		fate = "was recreated"
 	case stream.Info.State.LastSeq < f.Floor.Events:
 		fate = "went backwards"

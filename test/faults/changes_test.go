@@ -134,3 +134,29 @@ func TestOldClusterIsSharedWithAnotherPublisher(t *testing.T) {
 	p.put(shortFile)
 	p.finish()
 }
+
+func TestOldServerForgetsWhenAStreamWasCreated(t *testing.T) {
+	t.Parallel()
+	for name, hasOlderEvents := range map[string]bool{"with older events": true, "with none": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := calm
+			l.old = true
+			p := newPipe(t, l)
+			if hasOlderEvents {
+				p.put(shortFile)
+				p.settle()
+			}
+			created, edited := p.state(streamName).Created, p.streamConfig()
+			edited.Description = "edited"
+			p.broker.Nodes[0].Restart()
+			p.configure(edited)
+			h := p.halfWay()
+			p.broker.Nodes[0].Restart()
+			if h.release(cut); p.state(streamName).Created.Equal(created) {
+				t.Log("this server has kept the date")
+			}
+			p.finish()
+		})
+	}
+}

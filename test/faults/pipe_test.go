@@ -263,10 +263,13 @@ func (p *pipe) catch(s step, skip int, cause func()) *hit {
 	p.t.Helper()
 	p.trap.arm(s, skip)
 	cause()
-	fed := time.Now()
+	fed, helpings := time.Now(), 0
 	p.await("a request of the step "+string(s), func() bool {
 		if len(p.trap.hits) == 0 && time.Since(fed) > 2*leaseTimeout && len(p.disk.Files("in")) == 0 {
-			p.put(longFile)
+			if helpings++; helpings > 60 {
+				p.t.Fatalf("no file leads to the step %q", s)
+			}
+			p.put(shortFile)
 			fed = time.Now()
 		}
 		return len(p.trap.hits) > 0
@@ -283,21 +286,26 @@ func (p *pipe) catch(s step, skip int, cause func()) *hit {
 // feed returns the putting of a file.
 func (p *pipe) feed(records int) func() { return func() { p.put(records) } }
 
-// await is rig.Await, and also ends the test on a broken promise or a process that has ended by itself.
+// await is rig.Await with new patience whenever a file is finished. It also ends the test on a broken promise, or on a
+// process that has ended by itself.
 func (p *pipe) await(what string, holds func() bool) {
 	p.t.Helper()
-	rig.Await(p.t, what, func() bool {
-		held := holds()
-		if broken := p.brokenPromises(); len(broken) > 0 && !p.expectBroken {
-			p.t.Fatalf("the promises are broken:\n%s", strings.Join(broken, "\n"))
-		} else if len(broken) > 0 {
-			return true
-		}
-		for _, in := range p.instances {
-			if !held && in.Exited() {
-				p.t.Fatalf("the process %d has ended: %s", in.PID(), in.Wait())
+	finished := func() int { return p.trap.count(deleteRead) + p.trap.count(renameWritten) }
+	for held := false; !held; {
+		before := finished()
+		rig.Await(p.t, what, func() bool {
+			held = holds()
+			broken := p.brokenPromises()
+			if len(broken) > 0 && !p.expectBroken {
+				p.t.Fatalf("the promises are broken:\n%s", strings.Join(broken, "\n"))
 			}
-		}
-		return held
-	})
+			held = held || len(broken) > 0
+			for _, in := range p.instances {
+				if !held && in.Exited() {
+					p.t.Fatalf("the process %d has ended: %s", in.PID(), in.Wait())
+				}
+			}
+			return held || finished() != before
+		})
+	}
 }

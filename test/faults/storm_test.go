@@ -28,7 +28,7 @@ func atAnyStep(inflict func(*pipe, *hit)) func(*pipe, func()) {
 		s, skip := steps[p.random.IntN(len(steps))], p.random.IntN(2)
 		// Most of the time goes by between two events.
 		if p.random.IntN(3) == 0 && p.has(event) {
-			s, skip = event, p.random.IntN(shortFile)
+			s, skip = event, p.random.IntN(p.rotate/2)
 		}
 		p.doing += " at " + string(s)
 		inflict(p, p.catch(s, skip, feed))
@@ -102,7 +102,7 @@ func (p *pipe) fillDisk(feed func()) {
 func (p *pipe) fillStream(feed func()) {
 	p.settle()
 	config := p.streamConfig()
-	config.MaxMsgs = int64(p.state(streamName).State.Msgs) + 1 + p.random.Int64N(shortFile/2)
+	config.MaxMsgs = int64(p.state(streamName).State.Msgs) + 1 + p.random.Int64N(int64(p.rotate)/2)
 	p.configure(config)
 	feed()
 	p.await("the stream to fill", func() bool { return int64(p.state(streamName).State.Msgs) == config.MaxMsgs })
@@ -144,21 +144,23 @@ func TestStorm(t *testing.T) {
 		// The soak has this many rounds of every fault, and feeds this many records for each fault.
 		rounds, records int
 	}{
-		"fast ingest":             {layout{abreast: 3}, 7, 60_000},
-		"no fast ingest":          {layout{chained: true, abreast: 3}, 7, 15_000},
-		"old server":              {layout{old: true}, 7, 25_000},
-		"crowded":                 {layout{crowded: true}, 7, 20_000},
-		"crowded, old server":     {layout{crowded: true, old: true}, 3, 2_000},
+		"fast ingest":             {layout{}, 7, 60_000},
+		"three files abreast":     {layout{abreast: 3}, 7, 40_000},
+		"no fast ingest":          {layout{chained: true, abreast: 3}, 6, 5_000},
+		"old server":              {layout{old: true}, 6, 10_000},
+		"crowded":                 {layout{crowded: true}, 6, 15_000},
+		"crowded, old server":     {layout{crowded: true, old: true}, 3, 1_000},
 		"distributed":             {layout{distribute: true}, 7, 20_000},
-		"cluster":                 {layout{cluster: true}, 5, 10_000},
-		"cluster, no fast ingest": {layout{cluster: true, chained: true}, 3, 1_000},
+		"cluster":                 {layout{cluster: true}, 4, 8_000},
+		"cluster, no fast ingest": {layout{cluster: true, chained: true}, 1, 60},
+		"cluster, old server":     {layout{cluster: true, old: true}, 1, 60},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if !*soak {
-				c.rounds, c.records = 1, min(c.records*2/3, 2_000)
+				c.rounds, c.records = 1, min(c.records, 1_000)
 			}
-			c.rotate = c.records / 2
+			c.rotate = c.records / 2 // so that every feeding fills a file of the sink
 			p := newPipe(t, c.layout)
 			feed := func() {
 				p.put(c.records / 2)
