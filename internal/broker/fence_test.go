@@ -33,7 +33,7 @@ func TestLateEventsAreRefused(t *testing.T) {
 				must(t, store(t.Context(), old.takeOver(), "A3", "A4", "A5"))
 				l.forget()
 				old.arrive()
-				l.want(records("A", 1, 5)...)
+				l.want(records(1, 5)...)
 			})
 		})
 	}
@@ -68,11 +68,11 @@ func TestALateBatchIsRefusedOnACrowdedStream(t *testing.T) {
 func TestACrowdedStreamMayForgetIDs(t *testing.T) {
 	l := newLane(t, natstest.Start(t), jetstream.StreamConfig{AllowBatchPublish: true, Duplicates: forgetful})
 	p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
-	for _, event := range records("A", 1, 3) {
+	for _, event := range records(1, 3) {
 		l.forget()
 		must(t, store(t.Context(), p, event))
 	}
-	l.want(records("A", 1, 3)...)
+	l.want(records(1, 3)...)
 }
 
 func TestALateChainCannotJoinItsSuccessorsEvents(t *testing.T) {

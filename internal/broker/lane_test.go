@@ -151,9 +151,10 @@ func message(event string) *nats.Msg {
 	return &nats.Msg{Subject: "ours", Data: []byte(event), Header: nats.Header{wire.FileDelivery: {event[:1]}, wire.FileRecord: {event[1:]}}}
 }
 
-func records(delivery string, first, last int) (events []string) {
+// records returns events of the delivery A.
+func records(first, last int) (events []string) {
 	for n := first; n <= last; n++ {
-		events = append(events, delivery+strconv.Itoa(n))
+		events = append(events, "A"+strconv.Itoa(n))
 	}
 	return events
 }

@@ -21,7 +21,7 @@ func TestCommitStoresAllInOrder(t *testing.T) {
 	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *lane) {
 		p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
 		var all []string
-		for _, events := range [][]string{nil, {"A1"}, records("A", 2, 9000), {"B1", "C1", "B2", "C2", "B3"}} {
+		for _, events := range [][]string{nil, {"A1"}, records(2, 9000), {"B1", "C1", "B2", "C2", "B3"}} {
 			must(t, publish(t.Context(), p, events...))
 			last, err := p.Commit(t.Context())
 			if all = append(all, events...); err != nil || last != uint64(len(all)) {
@@ -65,7 +65,7 @@ func TestNothingIsStoredAfterARefusal(t *testing.T) {
 func TestOtherPublishersDisturbNothing(t *testing.T) {
 	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *lane) {
 		// One message comes between every look at the stream and the next try, so no guard ever holds.
-		p, events := l.publisher(l.Connect(), &lease{id: "L", onCheck: l.intrude}, nil), records("A", 1, 200)
+		p, events := l.publisher(l.Connect(), &lease{id: "L", onCheck: l.intrude}, nil), records(1, 200)
 		for some := range slices.Chunk(events, 20) {
 			must(t, publish(t.Context(), p, some[:10]...))
 			l.intrude()
@@ -115,16 +115,16 @@ func TestAStreamThatWouldDiscardIsRefused(t *testing.T) {
 
 func TestAWorkQueueKnowsWhatItHasHadAlready(t *testing.T) {
 	eachMethod(t, jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy}, func(t *testing.T, l *lane) {
-		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "L"}, nil), records("A", 1, 5)...))
-		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "M"}, nil), records("A", 3, 8)...))
-		l.want(records("A", 1, 8)...)
+		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "L"}, nil), records(1, 5)...))
+		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "M"}, nil), records(3, 8)...))
+		l.want(records(1, 8)...)
 	})
 }
 
 func TestReplicasKnowThatABatchHasEnded(t *testing.T) {
 	l := newLane(t, natstest.StartCluster(t), jetstream.StreamConfig{AllowBatchPublish: true, Replicas: 3})
 	p, all := l.publisher(l.Connect(), &lease{id: "L"}, nil), []string(nil)
-	for _, events := range [][]string{{"A1"}, records("A", 2, 5), {"A6"}, records("A", 7, 1500)} {
+	for _, events := range [][]string{{"A1"}, records(2, 5), {"A6"}, records(7, 1500)} {
 		must(t, store(t.Context(), p, events...))
 		all = append(all, events...)
 		l.Await("the leader to step down", func(ctx context.Context) error {

@@ -95,3 +95,43 @@ func TestInstancesShareFilesAndFinishThoseOfTheDead(t *testing.T) {
 		})
 	}
 }
+
+func TestEventLandsBetweenARecoveryAndTheNextEvent(t *testing.T) {
+	t.Parallel()
+	for name, l := range map[string]layout{"fast ingest": {}, "no fast ingest": {chained: true}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPipe(t, l)
+			late := p.reach(firstEvent)
+			late.instance.Pause()
+			recovered := p.catch(list, 0, func() {})
+			for recovered.instance == late.instance {
+				recovered = p.catch(list, 0, func() { recovered.release(pass) })
+			}
+			late.release(pass)
+			p.await("the stream to move", func() bool { return p.state(streamName).State.LastSeq > 0 })
+			time.Sleep(5 * p.streamConfig().Duplicates)
+			recovered.release(pass)
+			p.settle()
+			late.instance.Resume()
+			p.finish()
+		})
+	}
+}
+
+// Where an event had to go unguarded, its successor's copy must have the same id, also in the midst of a batch.
+func TestEachFileBeginsWithAnID(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, calm)
+	h := p.catch(list, 0, func() {})
+	p.put(5)
+	second := p.put(5)
+	h.release(pass)
+	p.settle()
+	stream, err := p.broker.JS.Stream(t.Context(), streamName)
+	check(t, err)
+	m, err := stream.GetMsg(t.Context(), 6)
+	if check(t, err); m.Header.Get("Nats-Msg-Id") != second.delivery+"-1" {
+		t.Errorf("the second file begins with %v", m.Header)
+	}
+}
