@@ -42,14 +42,14 @@ func (r *run) announceAfter(last lastNotice, id string, n wire.Notice) (lastNoti
 	if err := r.lease.Check(); err != nil {
 		return last, err
 	}
-	ack, err := r.Broker.JetStream().PublishMsg(r.ctx, m, jetstream.WithExpectLastSequencePerSubject(last.sequence))
+	sequence, err := r.Broker.Store(r.ctx, m, jetstream.WithExpectLastSequencePerSubject(last.sequence))
 	if err != nil {
 		return last, fmt.Errorf("send the notice %s: %w", n.Kind, err)
 	}
 	if r.notices.Info.Config.Retention != jetstream.LimitsPolicy {
 		return r.lastNotice(n.Kind) // it may have been consumed already
 	}
-	return lastNotice{ack.Sequence, id}, nil
+	return lastNotice{sequence, id}, nil
 }
 
 // announce stores a notice unless it is the last of its kind already.

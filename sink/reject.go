@@ -151,7 +151,7 @@ func (r *run) openRejects() error {
 }
 
 func (r *run) rejectIDOf(m *broker.Stored) (id rejectID, ours bool) {
-	rest, ours := strings.CutPrefix(m.Header.Get(jetstream.MsgIDHeader), r.record.Stream.Epoch)
+	rest, ours := strings.CutPrefix(m.ID(), r.record.Stream.Epoch)
 	if ours {
 		_, err := fmt.Sscanf(rest, rejectIDFormat, &id.sequence, &id.part)
 		ours = err == nil

@@ -166,6 +166,6 @@ func deliveryOf(m *broker.Stored) string {
 	if delivery := m.Header.Get(wire.FileDelivery); delivery != "" {
 		return delivery
 	}
-	delivery, _, _ := strings.Cut(m.Header.Get(nats.MsgIdHdr), "-")
+	delivery, _, _ := strings.Cut(m.ID(), "-")
 	return delivery
 }

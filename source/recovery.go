@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -130,7 +129,7 @@ func (s *session) recover(l *lanes) (orphans, error) {
 		all.readBack(s.ctx, &l.rejects, func(f *checkpoint.File) uint64 { return f.Floor.Rejects },
 			func(f *checkpoint.File, m *broker.Stored) { extend(&f.Stored.Rejects, m) }),
 		all.readBack(s.ctx, &l.notices, func(f *checkpoint.File) uint64 { return f.Floor.Notices },
-			func(f *checkpoint.File, m *broker.Stored) { f.Announced = m.Header.Get(nats.MsgIdHdr) }),
+			func(f *checkpoint.File, m *broker.Stored) { f.Announced = m.ID() }),
 	)
 }
 

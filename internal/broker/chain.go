@@ -39,13 +39,16 @@ type chainLink struct {
 	subject, id, delivery string
 	fields                []string // names and values in turn
 	data                  []byte
-	// anonymous is set once the server has taken the id for a duplicate without having stored it.
-	anonymous bool
+	// spoiled counts the ids that the server has taken for duplicates without having stored the message.
+	spoiled int
 }
 
 // errUnstored is a duplicate of nothing. Before 2.12 a replicated stream notes an id before it checks the guard or its
 // limits, and keeps it after a refusal.
 var errUnstored = errors.New("the broker knows the id of a message that it has not stored")
+
+// retryMark parts a message's id from the number that made it new to such a stream.
+const retryMark = "~"
 
 func newChain(t *tail) *chain {
 	c := &chain{tail: t, longest: longestChain, length: longestChain, header: nats.Header{}, deliveries: map[string]bool{}}
@@ -99,8 +102,8 @@ func (c *chain) send(ctx context.Context, links []chainLink) error {
 				c.header.Add(name, l.fields[i+1])
 			}
 		}
-		if c.header.Set(jetstream.MsgIDHeader, l.id); l.anonymous {
-			c.header.Del(jetstream.MsgIDHeader)
+		if c.header.Set(jetstream.MsgIDHeader, l.id); l.spoiled > 0 {
+			c.header.Set(jetstream.MsgIDHeader, l.id+retryMark+strconv.Itoa(l.spoiled))
 		}
 		if c.sent > 0 {
 			before := &links[c.sent-1]
@@ -135,7 +138,7 @@ func (c *chain) commit(ctx context.Context) error {
 			continue
 		}
 		if errors.Is(refusal, errUnstored) {
-			rest[0].anonymous = true
+			rest[0].spoiled++ // only a replicated stream says so, and there no other link names this id
 		} else if !IsMismatch(refusal) {
 			return refusal
 		}

@@ -32,8 +32,20 @@ func (s *Stream) Announce(ctx context.Context, id string, n wire.Notice) error {
 	if err != nil || last != nil && last.Header.Get(jetstream.MsgIDHeader) == id {
 		return err
 	}
-	if _, err := s.broker.js.PublishMsg(ctx, m); err != nil {
+	if _, err := s.broker.Store(ctx, m); err != nil {
 		return fmt.Errorf("send the notice %s: %w", n.Kind, err)
 	}
 	return nil
+}
+
+// Store publishes one message, and returns its sequence once it is stored.
+func (b *Broker) Store(ctx context.Context, m *nats.Msg, conditions ...jetstream.PublishOpt) (uint64, error) {
+	ack, err := b.js.PublishMsg(ctx, m, conditions...)
+	if err != nil {
+		return 0, err
+	}
+	if ack.Sequence == 0 {
+		return 0, errUnstored
+	}
+	return ack.Sequence, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -82,6 +83,12 @@ type Stored struct {
 	Time     time.Time
 	Header   nats.Header
 	Data     []byte
+}
+
+// ID returns the Nats-Msg-Id with which the message was given to a Publisher.
+func (m *Stored) ID() string {
+	id, _, _ := strings.Cut(m.Header.Get(jetstream.MsgIDHeader), retryMark)
+	return id
 }
 
 type getRequest struct {

@@ -132,6 +132,11 @@ func TestOldClusterIsSharedWithAnotherPublisher(t *testing.T) {
 	l.old, l.cluster, l.crowded = true, true, true
 	p := newPipe(t, l)
 	p.put(shortFile)
+	p.settle()
+	// The sink's notices make the source's lose such a race too, and a recovery must still know it.
+	h := p.catch(published, 0, p.feed(30))
+	time.Sleep(5 * shortestWindow)
+	h.release(cut)
 	p.finish()
 }
 

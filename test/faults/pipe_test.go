@@ -22,10 +22,11 @@ import (
 )
 
 const (
-	streamName    = "EVENTS"
-	eventSubject  = "events.in"
-	rejectSubject = "sftpipe.rejects.in"
-	leaseTimeout  = time.Second
+	streamName     = "EVENTS"
+	eventSubject   = "events.in"
+	rejectSubject  = "sftpipe.rejects.in"
+	leaseTimeout   = time.Second
+	shortestWindow = 100 * time.Millisecond
 	// A short file has a reject, and a long one takes more than one read.
 	shortFile, longFile = 600, 6000
 )
@@ -99,6 +100,14 @@ func newPipe(t *testing.T, l layout) *pipe {
 	}
 	p.broker = rig.StartNATS(t, options)
 	p.configure(p.streamConfig())
+	if !l.distribute {
+		for name, subject := range map[string]string{"SFTPIPE_REJECTS": "sftpipe.rejects.>", "SFTPIPE_NOTICES": "sftpipe.notices.>"} {
+			c := p.streamConfig()
+			p.configure(jetstream.StreamConfig{
+				Name: name, Subjects: []string{subject}, Replicas: c.Replicas, AllowBatchPublish: c.AllowBatchPublish, Duplicates: shortestWindow,
+			})
+		}
+	}
 	if l.workQueue {
 		var err error
 		p.copies, err = p.broker.JS.Conn().SubscribeSync("copies")
@@ -130,7 +139,7 @@ func (p *pipe) streamConfig() jetstream.StreamConfig {
 	}
 	// The shortest window shows that nothing rests on it, except where docs/guarantees.md says so.
 	if !p.workQueue && !p.crowded && !p.distribute {
-		c.Duplicates = 100 * time.Millisecond
+		c.Duplicates = shortestWindow
 	}
 	return c
 }
