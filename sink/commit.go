@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/sink/internal/feed"
 )
@@ -197,10 +198,15 @@ func (r *run) createEmpty(name string) error {
 	if err != nil {
 		return err
 	}
+	return r.closeFinal(file, name)
+}
+
+// closeFinal closes a file and gives it its mode.
+func (r *run) closeFinal(file *remote.Writer, name string) error {
 	if err := file.Close(); err != nil || r.cfg.Chmod == 0 {
 		return err
 	}
-	// A marker under its final name may be taken at once.
+	// A file under its final name may be taken at once.
 	if err := r.outputs.conn.Chmod(r.ctx, name, r.cfg.Chmod); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -64,7 +64,10 @@ func (r *run) remove(conn *remote.Conn, f checkpoint.SinkFile) error {
 		case f.File.Temp == "":
 			r.outputs.inherited.stuck = append(r.outputs.inherited.stuck, f)
 		default:
-			r.Logger.Warn("a temporary file stays behind", "error", err)
+			// A server that refuses all writing refuses this too, though it never let the file be made.
+			if _, statErr := conn.Stat(r.ctx, name); !errors.Is(statErr, fs.ErrNotExist) {
+				r.Logger.Warn("a temporary file stays behind", "error", err)
+			}
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,8 +43,22 @@ type outputs struct {
 // nextTag returns a part for a temporary name that no run has used.
 func (r *run) nextTag() string {
 	r.outputs.tags++
-	return strings.ToLower(r.id[:10]) + strconv.Itoa(r.outputs.tags)
+	return r.tagStem() + strconv.Itoa(r.outputs.tags)
 }
+
+func (r *run) tagStem() string { return strings.ToLower(r.id[:10]) }
+
+// untaggedError reads the same in every run that meets the same trouble, so that it is logged once.
+type untaggedError struct {
+	error
+	stem string
+}
+
+func (e untaggedError) Error() string {
+	return regexp.MustCompile(regexp.QuoteMeta(e.stem)+`\d+`).ReplaceAllLiteralString(e.error.Error(), "<tag>")
+}
+
+func (e untaggedError) Unwrap() error { return e.error }
 
 // hasRoom reports whether one more file can be listed in the checkpoint.
 func (o *outputs) hasRoom(f checkpoint.SinkFile) bool {

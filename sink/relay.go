@@ -27,6 +27,17 @@ const (
 // topicHeld is the problem of a sink that holds a batch back.
 const topicHeld = "held"
 
+// HeldError means that a drained sink has left a batch in the stream. Running it again at once would not help.
+type HeldError struct {
+	Path  wire.Path
+	Batch string
+}
+
+func (e *HeldError) Error() string {
+	return fmt.Sprintf("%s came damaged, and the rest of the batch %s waits until it comes whole: replay it at the source",
+		e.Path, wire.Line(e.Batch))
+}
+
 // relay puts binary files together from their chunks, and commits each at its last one.
 type relay struct {
 	*run
@@ -306,8 +317,7 @@ func (w *relay) commitPlace(c change, failed []checkpoint.SinkDelivery, ended []
 
 func (w *relay) heldError() error {
 	if failed := w.record.Relay.Failed; len(failed) > 0 {
-		return fmt.Errorf("%s came damaged, and the rest of the batch %s waits until it comes whole: replay it at the source",
-			failed[0].Path, wire.Line(failed[0].Batch))
+		return &HeldError{failed[0].Path, failed[0].Batch}
 	}
 	return nil
 }

@@ -100,7 +100,10 @@ func TestRelayHoldsABatchBehindADamagedFile(t *testing.T) {
 				w.send(slices.Concat(b[:1], damage(chunksOf("1", "a", "1", "2", "3")), b[1:], chunksOf("1", "done", ""), chunksOf("", "c", "6"))...)
 				s := w.sink(binary)
 				for range 2 {
-					wantError(t, w.drain(s), "a came damaged")
+					err := w.drain(s)
+					if wantError(t, err, "a came damaged"); !errors.As(err, new(*HeldError)) {
+						t.Errorf("got a %T", err)
+					}
 					want(t, "files", w.written(), "c=6")
 				}
 				if failed := w.notices(wire.FileFailed); len(failed) != 1 || !strings.Contains(failed[0].Error, words) {

@@ -55,8 +55,15 @@ func (r *run) renameSealed(unsealed *checkpoint.Sink) error {
 		}
 	}
 	gone := make([]bool, len(files))
-	err := each(staged, sideBySide, func(i int) (err error) {
-		if gone[i], err = r.rename(files[i].File, files[i].Override); err != nil {
+	together := sideBySide
+	if r.cfg.NoTempFile {
+		together = 1 // a copy writes the checkpoint
+	}
+	err := each(staged, together, func(i int) (err error) {
+		if gone[i], err = r.rename(files[i].File, files[i].Override); r.renamesNoMore(err) {
+			err = r.copySealed(&files[i])
+		}
+		if err != nil {
 			return err
 		}
 		return r.reached(stepRenamed)
@@ -118,7 +125,11 @@ func (r *run) mark(f checkpoint.SinkFile) (err error) {
 	case f.Marker.Temp == "":
 		err = r.createEmpty(string(f.Marker.Final))
 	default:
-		_, err = r.rename(f.Marker, true)
+		if _, err = r.rename(f.Marker, true); r.renamesNoMore(err) {
+			if err = r.createEmpty(string(f.Marker.Final)); err == nil {
+				err = r.removeTemp(f.Marker.Temp)
+			}
+		}
 	}
 	if err != nil {
 		return err

@@ -123,7 +123,8 @@ func (s *Sink) Run(stop context.Context, lease *checkpoint.Lease, drain <-chan s
 	defer cancel()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
 	for {
-		err := s.newRun(ctx, stop, lease, drain).work()
+		r := s.newRun(ctx, stop, lease, drain)
+		err := r.work()
 		switch {
 		case errors.Is(err, errReadAgain):
 			continue
@@ -132,7 +133,9 @@ func (s *Sink) Run(stop context.Context, lease *checkpoint.Lease, drain <-chan s
 			return nil
 		case err != nil && lease.Context().Err() != nil:
 			return context.Cause(lease.Context())
+		case err != nil:
+			return untaggedError{err, r.tagStem()}
 		}
-		return err
+		return nil
 	}
 }

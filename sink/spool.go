@@ -38,6 +38,14 @@ func (s *spooled) write(p []byte) error {
 	return nil
 }
 
+// Write implements io.Writer.
+func (s *spooled) Write(p []byte) (int, error) {
+	if err := s.write(p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
 // copyTo may run beside that of other outputs.
 func (s *spooled) copyTo(w io.Writer) error {
 	var buffer []byte
