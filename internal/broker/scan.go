@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 )
@@ -79,9 +80,9 @@ func (s *Stream) scanByConsumer(ctx context.Context, subject string, after uint6
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 	for count := uint64(1); ; count++ {
-		m, err := messages.Next(jetstream.NextMaxWait(Patience))
-		if err != nil {
-			return 0, err
+		m, err := s.awaitMore(ctx, messages, subject, after)
+		if m == nil {
+			return after, err
 		}
 		meta, err := m.Metadata()
 		if err != nil {
@@ -94,8 +95,24 @@ func (s *Stream) scanByConsumer(ctx context.Context, subject string, after uint6
 			return s.Info.State.LastSeq, nil
 		}
 		visit(&Stored{Sequence: meta.Sequence.Stream, Subject: m.Subject(), Time: meta.Timestamp, Header: m.Headers(), Data: m.Data()})
-		if meta.NumPending == 0 || meta.Sequence.Stream == s.Info.State.LastSeq {
-			return meta.Sequence.Stream, nil
+		if after = meta.Sequence.Stream; meta.NumPending == 0 || after == s.Info.State.LastSeq {
+			return after, nil
 		}
 	}
+}
+
+// awaitMore returns a consumer's next message, or nil if none is coming. Its count of what is pending cannot say so: that
+// is too high once messages are removed, and may stay wrong after the server has been killed.
+func (s *Stream) awaitMore(ctx context.Context, messages jetstream.MessagesContext, subject string, after uint64) (jetstream.Msg, error) {
+	m, err := messages.Next(jetstream.NextMaxWait(Patience / 20))
+	if !errors.Is(err, nats.ErrTimeout) {
+		return m, err
+	}
+	if next, err := s.Next(ctx, subject, after); err != nil || next == nil || next.Sequence > s.Info.State.LastSeq {
+		return nil, err
+	}
+	if m, err = messages.Next(jetstream.NextMaxWait(Patience)); errors.Is(err, nats.ErrTimeout) {
+		return nil, nil // Scan goes on with another consumer
+	}
+	return m, err
 }

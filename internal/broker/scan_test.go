@@ -45,6 +45,27 @@ func TestScanVisitsJustWhatWasThere(t *testing.T) {
 	}
 }
 
+func TestScanEndsThoughPromisedMessagesNeverCome(t *testing.T) {
+	l := newLane(t, natstest.Start(t), jetstream.StreamConfig{})
+	// They are more than are fetched ahead.
+	for range 40 {
+		_, err := l.JS.Publish(t.Context(), "ours", make([]byte, 512<<10))
+		must(t, err)
+	}
+	stream, visited := l.stream(l.Connect()), uint64(0)
+	must(t, stream.Scan(t.Context(), "ours", 0, func(m *broker.Stored) {
+		if visited++; m.Sequence != visited {
+			t.Errorf("message %d has the sequence %d", visited, m.Sequence)
+		} else if visited == 2 {
+			_, err := stream.Purge(t.Context(), "ours", 40)
+			must(t, err)
+		}
+	}))
+	if visited < 2 || visited == 40 {
+		t.Errorf("%d were visited", visited)
+	}
+}
+
 func TestTheSameNewsIsAnnouncedOnce(t *testing.T) {
 	s := natstest.Start(t)
 	s.Create(jetstream.StreamConfig{Name: "S", Subjects: []string{wire.NoticeSubjects, "theirs"}, Duplicates: forgetful})

@@ -278,7 +278,11 @@ func (p *pipe) catch(s step, skip int, cause func()) *hit {
 			if helpings++; helpings > 60 {
 				p.t.Fatalf("no file leads to the step %q", s)
 			}
-			p.put(shortFile)
+			if s == readOn {
+				p.put(longFile)
+			} else {
+				p.put(shortFile)
+			}
 			fed = time.Now()
 		}
 		return len(p.trap.hits) > 0

@@ -27,8 +27,8 @@ func (l layout) has(s step) bool {
 	switch s {
 	case commit, fence:
 		return !chained
-	case event:
-		return !chained || !l.cluster // there each is a first event
+	case event, readOn:
+		return !chained || !l.cluster // there each is a first event, and a long file would take too long
 	case acknowledge:
 		return l.workQueue
 	}
