@@ -244,7 +244,7 @@ func (d *delivery) logEnd(end ending) {
 	case e.Unselected && !d.cfg.AllowEmpty:
 		d.Logger.Warn("the path selects nothing from a file that has content; it is not deleted unless allowEmpty is set", attrs...)
 	case e.Truncated:
-		d.Logger.Warn("delivered, but a reject was too large to keep whole, so the file is not deleted", attrs...)
+		d.Logger.Warn("delivered, but a reject could not be kept whole, so the file is not deleted", attrs...)
 	case e.Stored.Rejects.Count > 0:
 		d.Logger.Warn("delivered with rejects", append(attrs, "see", "sftpipe tail "+d.cfg.Name+" --rejects")...)
 	default:

@@ -22,9 +22,10 @@ type document struct {
 	chunks *chunker
 	path   interface{ Unselected() bool }
 
-	context []string // the names of a record's context values
-	plain   bool     // the table's offsets are those of the file, but for mark
-	mark    int64    // the size of the byte order mark
+	context   []string // the names of a record's context values
+	converted bool     // the text is not in the file's own charset
+	plain     bool     // the table's offsets are those of the file, but for mark
+	mark      int64    // the size of the byte order mark
 }
 
 var fileTypes = map[string]string{
@@ -89,6 +90,7 @@ func (r *Reader) openDocument(l codec.Layers, content io.Reader) error {
 	if fault := refuseNonText(text.head, s.delimiters); fault != nil && (text.err == nil || text.err == io.EOF) {
 		return fault
 	}
+	d.converted = !decoded.Charset().IsUTF8()
 	if fileType == JSON {
 		records := s.json.Reader(text, extension == ".jsonl" || extension == ".ndjson", s.limits)
 		d.records, d.path, d.context = records, records, s.json.context
@@ -96,7 +98,7 @@ func (r *Reader) openDocument(l codec.Layers, content io.Reader) error {
 	}
 	d.table = s.table.Reader(text, delimited.Source{Charset: decoded.Charset().Name(), Tabs: extension == ".tsv"})
 	d.records, d.mark = d.table, int64(decoded.BOMSize())
-	d.plain = decoded.Charset().IsUTF8() && !r.layers.PGP && r.layers.Compression == codec.None
+	d.plain = !d.converted && !r.layers.PGP && r.layers.Compression == codec.None
 	return nil
 }
 

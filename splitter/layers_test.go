@@ -234,3 +234,14 @@ func TestBinary(t *testing.T) {
 		}
 	}
 }
+
+func TestARejectThatConversionHasSpoiledIsNotWhole(t *testing.T) {
+	cp1252 := options{Charset: "cp1252"}
+	run(t, []fileCase{
+		{"unreadable.jsonl", "[\"\x81\"]\n[2]\n", cp1252, lines("reject 1…truncated=true: …charset", "[2]")},
+		{"broken before that.jsonl", "[x\x81]\n[2]\n", cp1252, lines("reject 1…truncated=true: …", "[2]")},
+		{"lone surrogate.jsonl", "\xff\xfe[\x00\x00\xd8]\x00\n\x00", options{}, lines("reject 1…truncated=true: …")},
+		{"readable.jsonl", "[\xfc]\n", cp1252, lines(`reject 1 "[ü]" truncated=false: …`)},
+		{"not converted.jsonl", "[\"\x81\"]\n", options{}, lines(`reject 1 "[\"\x81\"]" truncated=false: …`)},
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/sftpipe/sftpipe/internal/codec"
 	"github.com/sftpipe/sftpipe/splitter/internal/delimited"
@@ -66,6 +67,9 @@ func (r *Reader) Next() (Record, error) {
 	if err != nil {
 		r.err = r.explain(err)
 		return Record{}, r.err
+	}
+	if next.Reject != "" && r.document.converted && !utf8.Valid(next.Payload) {
+		next.Truncated = true // conversion has replaced the bytes that it could not read
 	}
 	r.number++
 	r.context = next.Context

@@ -138,10 +138,7 @@ func (r *Reader) Next() (record.Record, error) {
 	}
 	switch {
 	case row.traits&nonASCII != 0 && !utf8.Valid(row.raw):
-		reject := r.reject(r.invalidBytes())
-		// Conversion has replaced the bytes in question.
-		reject.Truncated = reject.Truncated || r.charset != "UTF-8"
-		return reject, nil
+		return r.reject(r.invalidBytes()), nil
 	case len(row.raw) > limits.Event:
 		return r.reject(limits.TooLarge()), nil
 	case r.format.options.Text:
