@@ -189,6 +189,27 @@ func TestAnAbsentFileIsForgottenOnlyAfterLong(t *testing.T) {
 	equal(t, "forgotten", get() == nil, true)
 }
 
+func TestANewFileUnderARemovedOnesNameIsNoChangeToIgnore(t *testing.T) {
+	const ignore = "onChange: ignore"
+	w := newWorld(t)
+	w.sftp.Put("in/a.csv", rows(0, 1))
+	w.once(ignore)
+	w.sftp.Remove("in/a.csv")
+	w.once(ignore)
+	w.sftp.Put("in/a.csv", rows(1, 3))
+	w.once(ignore)
+	w.sftp.Put("in/a.csv", rows(1, 5))
+	w.once(ignore)
+	w.wantIDs(0, 3)
+}
+
+func TestAFileThatHasSettledDoesNotWaitForALongDelay(t *testing.T) {
+	w := newWorld(t)
+	w.sftp.Put("in/a.csv", rows(0, 1))
+	w.run("delay: 24h", "readLock: changed", "readLockCheckInterval: 20ms")
+	w.awaitEvents(1)
+}
+
 func TestAServerThatIsDownMakesTheSourceUnhealthyUntilItIsBack(t *testing.T) {
 	w := newWorld(t)
 	w.sftp.Put("in/a.csv", rows(0, 1))

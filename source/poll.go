@@ -116,7 +116,8 @@ func (s *session) takePoll(r *polled) error {
 	if s.Board.Clear(serverTopic) {
 		s.Logger.Info("the server can be listed again")
 	}
-	l, paced := r.listing, s.cfg.MaxMessagesPerPoll > 0 && s.sweep == nil && r.listing.began.Before(p.next)
+	l, early := r.listing, r.listing.began.Before(p.next)
+	paced := early && s.cfg.MaxMessagesPerPoll > 0 && s.sweep == nil
 	j.conn, p.failures = r.conn, 0
 	if !paced {
 		p.next = time.Now().Add(s.cfg.Delay)
@@ -147,6 +148,10 @@ func (s *session) takePoll(r *polled) error {
 	}
 	p.working = len(j.queue) > 0
 	p.arriving = slices.ContainsFunc(found.candidates, func(c *candidate) bool { return !c.readyAt.IsZero() })
+	if p.arriving && !early && s.sweep == nil && s.cfg.MaxMessagesPerPoll == 0 && s.cfg.ReadLock == config.ReadLockChanged {
+		// One more look, so that a whole file does not wait out a long delay, and one that keeps growing does not shorten it.
+		s.pollBy(l.ended.Add(s.cfg.ReadLockCheckInterval))
+	}
 	s.queueChores(l, found, stale)
 	if s.sweep != nil {
 		s.continueSweep(found.candidates, settling, again)

@@ -70,7 +70,8 @@ func needOf(entry *checkpoint.File, listed checkpoint.Version, options string, o
 	case checkpoint.Failed:
 		again = again || entry.Unreadable || entry.Options != options
 	case checkpoint.Done:
-		if !again && !same && onChange == config.OnChangeIgnore {
+		// After a listing has lacked the file, another version is not a change but a new file under its name.
+		if !again && !same && onChange == config.OnChangeIgnore && entry.Absent == 0 {
 			return needNothing
 		}
 		again = again || entry.Unselected && entry.Options != options
