@@ -18,7 +18,9 @@ func (o Options) signer(accepted []string, f *findings) ssh.Signer {
 	if len(o.PrivateKey) == 0 {
 		return nil
 	}
-	text := bytes.TrimSpace(bytes.TrimPrefix(o.PrivateKey, []byte("\uFEFF")))
+	// A variable in Docker's env file cannot span lines, and no key has a backslash of its own.
+	text := bytes.ReplaceAll(o.PrivateKey, []byte(`\n`), []byte("\n"))
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	signer, err := ssh.ParsePrivateKey(text)
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
 		if o.PrivateKeyPassphrase == "" {

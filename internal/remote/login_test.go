@@ -135,6 +135,12 @@ func TestRSALoginUsesSHA1OnlyWhenNamed(t *testing.T) {
 	check(t, tryLogin(t, o))
 }
 
+func TestAKeyOnOneLine(t *testing.T) {
+	o := optionsFor(sftptest.Start(t, sftptest.Options{}))
+	o.PrivateKey = bytes.ReplaceAll(o.PrivateKey, []byte("\n"), []byte(`\n`))
+	check(t, tryLogin(t, o))
+}
+
 func TestAESGCMIsPreferred(t *testing.T) {
 	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
 		agreed := connect(t, optionsFor(s)).client.Conn.(ssh.AlgorithmsConnMetadata).Algorithms()
@@ -151,8 +157,7 @@ func TestValidate(t *testing.T) {
 		{"url", "port", func(o *Options) { o.Addr = "host:99999" }},
 		{"username", "required", func(o *Options) { o.Username = "" }},
 		{"maxRequests", "negative", func(o *Options) { o.MaxRequests = -1 }},
-		{"ciphers", `item 2, "aes128-crt"`, func(o *Options) { o.Ciphers = []string{"aes128-ctr", "aes128-crt"} }},
-		{"ciphers", "item 1", func(o *Options) { o.Ciphers = []string{"hmac-sha1"} }},
+		{"ciphers", "none of hmac-sha1", func(o *Options) { o.Ciphers = []string{"hmac-sha1"} }},
 		{"macs", "none of hmac-md5", func(o *Options) { o.MACs = []string{"hmac-md5"} }},
 		{"publicKeyAcceptedAlgorithms", "ssh-ed25519", func(o *Options) { o.PublicKeyAcceptedAlgorithms = []string{"rsa-sha2-256"} }},
 		{"privateKey", "public key", func(o *Options) { o.PrivateKey = ssh.MarshalAuthorizedKey(s.HostKeys()[0]) }},
@@ -174,10 +179,10 @@ func TestValidate(t *testing.T) {
 	}
 
 	o := optionsFor(s)
-	o.MACs = []string{"umac-64@openssh.com", "hmac-sha2-256"}
+	o.MACs = []string{"umac-64@openssh.com", "hmac-sha2-256", "hmac-sha3"}
 	warnings, err := o.Validate()
 	check(t, err)
-	wantEqual(t, "warnings", fmt.Sprint(warnings), "[macs: umac-64@openssh.com is not supported and is skipped]")
+	wantEqual(t, "warnings", fmt.Sprint(warnings), "[macs: umac-64@openssh.com is not supported and is skipped macs: hmac-sha3 is not supported and is skipped]")
 
 	_, err = Options{Ciphers: []string{"x"}}.Validate()
 	wantError(t, err, nil, "url: ", "username: ", "ciphers: ")
