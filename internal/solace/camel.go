@@ -2,6 +2,7 @@ package solace
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -132,6 +133,8 @@ func (w *workflow) convert(p parameter, all map[string]parameter) (whyNot string
 			return "add it to filterFile, as ${file:name} == 'NAME'"
 		}
 		w.set("filterFile", p.from, `${file:name} == "`+value+`"`)
+	case p.name == "jsonpath" && w.isSource():
+		w.set("jsonPath", p.from, standardPath(value))
 	case strings.HasPrefix(p.name, "scheduler") && w.isSource():
 		return w.convertScheduler(p, all)
 	case p.name == "url" || p.name == "subject":
@@ -162,4 +165,22 @@ func (w *workflow) convertScheduler(p parameter, all map[string]parameter) (whyN
 		return "a schedule has no such option"
 	}
 	return ""
+}
+
+// pathPiece is a quoted string or a pattern, which stay as they are, or dots and the bracket or name that follows them.
+var pathPiece = regexp.MustCompile(`'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|/(?:\\.|[^/\\])*/|\.\.?(?:\[|[\pL_][\pL\pN_-]*)`)
+
+// standardPath respells what Jayway's JSONPath allows and RFC 9535 does not: $.[*] and $.order-lines.
+func standardPath(path string) string {
+	return pathPiece.ReplaceAllStringFunc(path, func(piece string) string {
+		switch {
+		case piece == ".[":
+			return "["
+		case piece[0] != '.' || !strings.Contains(piece, "-"):
+			return piece
+		case piece[1] == '.':
+			return "..['" + piece[2:] + "']"
+		}
+		return "['" + piece[1:] + "']"
+	})
 }

@@ -192,3 +192,23 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestJaywaysSpellingsBecomeStandard(t *testing.T) {
+	for jayway, want := range map[string]string{
+		`$.[*]`:                  `$[*]`,
+		`$.order-lines.[0].sku`:  `$['order-lines'][0].sku`,
+		`$..line-item..[0]`:      `$..['line-item']..[0]`,
+		`$[?(@.a-b > 1.5e-3)]`:   `$[?(@['a-b'] > 1.5e-3)]`,
+		`$[?(@.a == 'x.y-z.[')]`: `$[?(@.a == 'x.y-z.[')]`,
+		`$[?(@.a =~ /.[a-z]/)]`:  `$[?(@.a =~ /.[a-z]/)]`,
+	} {
+		yaml, _ := convert(t, `spring.cloud.stream:
+  bindings.input-0.destination: sftp://u@localhost/
+  camel.bindings.input-0.consumer.endpoint.query-parameters.jsonPath: `+strconv.Quote(jayway))
+		cfg, err := config.Parse([]byte(yaml), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, cfg.Sources["workflow-0"].JSONPath, want)
+	}
+}
