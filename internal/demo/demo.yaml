@@ -9,12 +9,25 @@ sources:
     url: sftp://demo@SERVER/inbox/
     password: PASSWORD
     ignoreHeaderLine: true
+    excludeExt: &lines [jsonl, ndjson, jsonl.gz, ndjson.gz, jsonl.zst, ndjson.zst]
     jsonPath: $[*]
     xPath: /*/*
     subject: demo.${file:name.ext.single}
     move: .done
     moveFailed: .failed
+    recursive: true
     sortBy: file:name
+    initialDelay: 0
+    delay: 200ms
+    readLockCheckInterval: 400ms
+  lines:
+    url: sftp://demo@SERVER/inbox/
+    password: PASSWORD
+    includeExt: *lines
+    subject: lines.json
+    move: .done
+    moveFailed: .failed
+    recursive: true
     initialDelay: 0
     delay: 200ms
     readLockCheckInterval: 400ms

@@ -62,9 +62,14 @@ func TestItStaysUpForTheUsersFilesThoughItsAddressIsTaken(t *testing.T) {
 	inbox := await(`cp yours.csv '?(.*?)'?\n`)[1]
 	check(t, os.WriteFile(inbox+"yours.csv", []byte("name\nAda\n1,2\n"), 0o600))
 	check(t, os.WriteFile(inbox+"cut.json", []byte("[{"), 0o600))
-	await(`inbox/yours.csv became 1 event and 1 reject\n  demo.csv #1  \{"name":"Ada"\}`)
+	await(`inbox/yours.csv became 1 event and 1 reject\n  demo.csv #1  \{"name":"Ada"\}\n  rejected #2  line 3: `)
 	await(`was written from 1 event\n  \{"name":"Ada"\}`)
 	await(`inbox/cut.json failed: .*line 1`)
+	check(t, os.Mkdir(inbox+"folder", 0o700))
+	check(t, os.WriteFile(inbox+"folder/log.jsonl", []byte(`{"a":1,"b":2}`+"\n"), 0o600))
+	check(t, os.WriteFile(inbox+"answer.json", []byte(`{"items":[{}]}`), 0o600))
+	await(`inbox/folder/log.jsonl became 1 event\n  lines.json #1  \{"a":1,"b":2\}`)
+	await(`inbox/answer.json became 1 event\n.*\n.*jsonPath=`)
 
 	answer, err := http.Get(await(`status page is at (\S+)`)[1] + "api/status")
 	check(t, err)

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,7 +52,7 @@ func (s *show) news(ctx context.Context) error {
 		}
 		switch s.notices = m.Sequence; n.Kind {
 		case wire.FileCompleted:
-			err = s.delivered(ctx, client.Broker, n.File)
+			err = s.delivered(ctx, client.Broker, n.Workflow, n.File)
 		case wire.FileFailed:
 			fmt.Fprintf(s.out, "\ninbox/%s failed: %s\n", n.Path, wire.Line(n.Error))
 		case wire.FileWritten:
@@ -64,26 +65,50 @@ func (s *show) news(ctx context.Context) error {
 	return nil
 }
 
-func (s *show) delivered(ctx context.Context, b *broker.Broker, f *wire.File) error {
+func (s *show) delivered(ctx context.Context, b *broker.Broker, workflow string, f *wire.File) error {
 	s.read, s.events = s.read+1, s.events+f.Records
 	fmt.Fprintf(s.out, "\ninbox/%s became %s", f.Path, app.Count(f.Records, "event"))
 	if f.Rejected > 0 {
 		fmt.Fprintf(s.out, " and %s", app.Count(f.Rejected, "reject"))
 	}
 	fmt.Fprintln(s.out)
-	stream, err := b.FindStream(ctx, "demo.*")
+	subject := s.app.Config.Sources[workflow].Subject.SubjectPattern(workflow)
+	stream, err := b.FindStream(ctx, subject)
 	if err != nil {
 		return err
 	}
 	// One file follows another, so its events are the last that many before its last sequence.
+	loose := false
 	for i := range uint64(min(f.Records, shownLines)) {
-		m, err := stream.Next(ctx, "demo.*", f.LastSequence-uint64(f.Records)+i)
+		m, err := stream.Next(ctx, subject, f.LastSequence-uint64(f.Records)+i)
 		if err != nil || m == nil {
 			return err
 		}
 		fmt.Fprintf(s.out, "  %s #%s  %s\n", m.Subject, m.Header.Get(wire.FileRecord), wire.Line(string(m.Data)))
+		loose = loose || !bytes.HasPrefix(m.Data, []byte("{")) && !bytes.HasPrefix(m.Data, []byte("<"))
 	}
-	return nil
+	if loose && workflow == "inbox" {
+		fmt.Fprintln(s.out, "  These are the values at the document's top. To pick others, try: sftpipe split FILE 'jsonPath=$.items'")
+	}
+	if f.Rejected == 0 {
+		return nil
+	}
+	return s.rejected(ctx, b, workflow, f.Delivery)
+}
+
+// rejected shows why the first few records of a delivery were rejected.
+func (s *show) rejected(ctx context.Context, b *broker.Broker, workflow, delivery string) error {
+	subject, shown := wire.RejectSubject(workflow), 0
+	stream, err := b.FindStream(ctx, subject)
+	if err != nil {
+		return err
+	}
+	return stream.Scan(ctx, subject, 0, func(m *broker.Stored) {
+		if m.Header.Get(wire.FileDelivery) == delivery && shown < shownLines {
+			shown++
+			fmt.Fprintf(s.out, "  rejected #%s  %s\n", m.Header.Get(wire.FileRecord), wire.Line(m.Header.Get(wire.RejectReason)))
+		}
+	})
 }
 
 func (s *show) wrote(f *wire.File) {
@@ -113,7 +138,8 @@ Now drop in a file of your own, from another terminal, and ask what became of it
   cp yours.csv %s
   sftpipe status -c %s
 
-It takes CSV with a header line, the items of a JSON array, and the children of an XML root.
+It takes CSV with a header line, JSON Lines, the items of a JSON array, and the children of an XML root.
+The events of files that end in .csv, .json or .xml are written back.
 To try other options on a file, see "sftpipe split --help". Ctrl-C ends the demo and removes its folder.
 `, s.app.Config.HTTP.Listen, shellPath(filepath.Join(s.files, "inbox")+string(filepath.Separator)), shellPath(s.app.Config.File))
 }
