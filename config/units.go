@@ -48,6 +48,9 @@ func (s Size) String() string {
 	return strconv.FormatInt(int64(s), 10) + "B"
 }
 
+// ParseDuration reads a duration as an option takes it.
+func ParseDuration(text string) (time.Duration, error) { return parseDuration(text, time.Millisecond) }
+
 // parseDuration reads "5s", "1d12h", or a bare number of unit.
 func parseDuration(text string, unit time.Duration) (time.Duration, error) {
 	if n, err := strconv.ParseUint(text, 10, 63); err == nil && int64(n) <= math.MaxInt64/int64(unit) {

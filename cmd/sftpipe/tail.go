@@ -24,7 +24,7 @@ const (
 )
 
 type tailCommand struct {
-	since                          time.Duration
+	since                          string
 	last                           uint
 	rejects, notices, follow, json bool
 
@@ -59,7 +59,7 @@ A terminal gets the last %d, and a pipe gets all, unless --since or --last says 
 		RunE:              c.run,
 	}
 	flags := cmd.Flags()
-	flags.DurationVar(&c.since, "since", 0, "only what was stored within this long, such as 90m or 12h")
+	flags.StringVar(&c.since, "since", "", "only what was stored within this `duration`, such as 90m, 12h or 7d")
 	flags.UintVarP(&c.last, "last", "n", 0, "only the last `N`")
 	flags.BoolVar(&c.rejects, "rejects", false, "print the rejects, with their reasons")
 	flags.BoolVar(&c.notices, "notices", false, "print the notices of files, batches and trouble")
@@ -74,10 +74,11 @@ func (c *tailCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if cmd.Flag("since").Changed {
-		if c.since <= 0 {
-			return usageError{errors.New("--since must be a time like 12h, above zero")}
+		since, err := config.ParseDuration(c.since)
+		if err != nil || since <= 0 {
+			return usageError{errors.New("--since must be a time like 12h or 7d, above zero")}
 		}
-		c.from = time.Now().Add(-c.since)
+		c.from = time.Now().Add(-since)
 	}
 	limited := cmd.Flag("last").Changed
 	if !limited && c.from.IsZero() && isTerminal(os.Stdout) {
