@@ -32,6 +32,8 @@ type Holder struct {
 	// Renewed is by the holder's clock, so it is shown to people and decides nothing.
 	Renewed time.Time     `json:"renewed"`
 	Report  health.Report `json:"report"`
+	// Resigned means that the process which released the lease after a failure will not try again.
+	Resigned bool `json:"resigned,omitempty"`
 }
 
 // Candidate asks for a lease.
@@ -144,6 +146,20 @@ func (l *Lease) ReleaseAfter(failure error) {
 		_ = l.store.remove(ctx, l.key, revision)
 	default:
 		_, _ = write(ctx, l.store, l.key, Holder{}, revision) // a write, unlike a purge, wakes those who watch
+	}
+}
+
+// Resign tells the status that this process no longer tries a workflow whose lease it released after a failure.
+func (s *Store) Resign(workflow string) {
+	ctx, cancel := context.WithTimeout(s.broker.Connected(), time.Second)
+	defer cancel()
+	// Should any of this fail, the status learns it from the silence.
+	keys, _ := s.leaseKeys(ctx, workflow)
+	for _, key := range keys {
+		if h, revision, err := read[Holder](ctx, s, key); err == nil && h.ID == "" && h.Instance == s.instance {
+			h.Resigned = true
+			_, _ = write(ctx, s, key, h, revision)
+		}
 	}
 }
 

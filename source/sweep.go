@@ -95,7 +95,7 @@ func (s *session) endSweep() error {
 			return err
 		}
 		if run := s.planner.Open(); run != nil && run.Begun {
-			troubles = append(troubles, fmt.Errorf("the run %s is incomplete%s", run.ID, lacks(s.planner.Missing(run))))
+			troubles = append(troubles, fmt.Errorf("the run %s is incomplete%s%s", run.ID, lacks(s.planner.Missing(run)), s.globsEnd(run)))
 		}
 	}
 	if len(troubles) > 0 {

@@ -89,6 +89,14 @@ func (s *surveyor) readManifest(ctx context.Context, conn *remote.Conn, l *listi
 	return s.planner.List(l.began, w, stages)
 }
 
+// globsEnd says until when a run waits for more files of its globs, as a clause that follows what it lacks.
+func (s *session) globsEnd(run *checkpoint.Run) string {
+	if end := s.planner.GlobsEnd(run); end.After(time.Now()) {
+		return "; its globs take files until batch.deadline, at " + end.Local().Format(time.DateTime)
+	}
+	return ""
+}
+
 // checkListed fails for a file that the options pass over, since a run would wait for it for ever, or go on without it.
 func (s *surveyor) checkListed(l *listing, name wire.Path) error {
 	for dir := path.Dir(string(name)); dir != "."; dir = path.Dir(dir) {

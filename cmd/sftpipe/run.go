@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -39,13 +40,19 @@ With a URL it runs one source and needs no configuration file.`,
 	return cmd
 }
 
-func runWorkflows(cmd *cobra.Command, cfg *config.Config, fromURL, once bool) error {
+func runWorkflows(cmd *cobra.Command, cfg *config.Config, fromURL, once bool) (err error) {
 	display := &progress{out: os.Stderr}
 	if once {
 		display = newProgress(os.Stderr)
 	}
 	defer display.close()
 	log := newLogger(display, cfg)
+	defer func() {
+		if err != nil && cfg.Log.Format == config.LogJSON { // whatever reads the log expects no other lines
+			log.Error("ended", "error", err)
+			err = errors.Join(err, errReported)
+		}
+	}()
 	a := app.New(cfg, log)
 	if !cfg.HTTP.Off() {
 		options := web.Options{App: a, Log: log, Version: versionName(), FromURL: fromURL}

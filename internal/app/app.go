@@ -27,7 +27,9 @@ const (
 	forcedStop = 1500 * time.Millisecond
 	// oncePatience is how long a single run tries the broker without getting anywhere.
 	oncePatience = 8 * time.Second
-	brokerTopic  = "broker"
+	// refusalPatience takes its place where a server has said no, as a few do for a moment while a file is scanned.
+	refusalPatience = time.Second
+	brokerTopic     = "broker"
 )
 
 // Kind tells sources from sinks.

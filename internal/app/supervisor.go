@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 const (
 	firstPause   = 50 * time.Millisecond
 	longestPause = 8 * time.Second
+	// longestOncePause keeps a single run from sleeping far past its patience.
+	longestOncePause = 500 * time.Millisecond
 )
 
 // supervisor keeps one workflow going.
@@ -68,6 +71,12 @@ func (c *Client) supervisor(ctx context.Context, w Workflow, sourcesDone <-chan 
 // supervise works until stop ends, or a single run is over. force takes the lease away from work that does not stop.
 func (s *supervisor) supervise(stop, force context.Context) error {
 	defer s.server.Disconnect()
+	failed := false
+	defer func() {
+		if failed {
+			s.client.Store.Resign(s.Name)
+		}
+	}()
 	pause, failingSince := firstPause, time.Time{}
 	for first := true; ; first = false {
 		before, began := s.Board.Report().Counts, time.Now()
@@ -79,7 +88,7 @@ func (s *supervisor) supervise(stop, force context.Context) error {
 		if err == nil || stop.Err() != nil {
 			return nil
 		}
-		if failingSince.IsZero() || s.Board.Report().Counts != before || time.Since(began) > time.Minute {
+		if failed = true; failingSince.IsZero() || s.Board.Report().Counts != before || time.Since(began) > time.Minute {
 			pause, failingSince = firstPause, time.Now()
 		}
 		// Once others are at work, a misfit that turns up later must not end them.
@@ -96,6 +105,9 @@ func (s *supervisor) supervise(stop, force context.Context) error {
 		if s.client.Broker.Connected().Err() != nil {
 			pause = min(pause, 250*time.Millisecond) // asking costs nothing until the client has reconnected
 		}
+		if s.once {
+			pause = min(pause, longestOncePause)
+		}
 		sleep(stop, pause)
 		pause = min(2*pause, longestPause)
 	}
@@ -105,7 +117,13 @@ func (s *supervisor) supervise(stop, force context.Context) error {
 func (s *supervisor) hopeless(stop context.Context, err error, failingSince time.Time) bool {
 	_, incomplete := errors.AsType[*source.IncompleteError](err)
 	_, stranger := errors.AsType[*remote.HostKeyError](err)
-	if incomplete || stranger || errors.Is(err, remote.ErrLogin) || time.Since(failingSince) > oncePatience {
+	_, held := errors.AsType[*sink.HeldError](err)
+	_, dialled := errors.AsType[*remote.DialError](err) // as often as the options allow
+	patience := oncePatience
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrNoStream) {
+		patience = refusalPatience
+	}
+	if incomplete || held || dialled || stranger || errors.Is(err, remote.ErrLogin) || time.Since(failingSince) > patience {
 		return true
 	}
 	if errors.Is(err, remote.ErrConnection) {

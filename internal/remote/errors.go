@@ -33,6 +33,12 @@ var (
 	ErrChanged = errors.New("the file changed since it was listed")
 )
 
+// DialError is an [ErrConnection] after which [Server.Connect] has used up its attempts.
+type DialError struct{ Err error }
+
+func (e *DialError) Error() string { return e.Err.Error() }
+func (e *DialError) Unwrap() error { return e.Err }
+
 // OptionError is a mistake in one option.
 type OptionError struct {
 	Option string // as written in the configuration, such as "ciphers"

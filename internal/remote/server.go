@@ -67,6 +67,9 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 	}
 	c, err := s.redial(ctx)
 	if err != nil {
+		if errors.Is(err, ErrConnection) {
+			err = &DialError{err}
+		}
 		err = fmt.Errorf("connect to %s: %w", s.options.Addr, err)
 		if errors.Is(err, ErrLogin) {
 			s.loginPause = min(max(2*s.loginPause, firstLoginPause), lastLoginPause)

@@ -18,7 +18,7 @@ const retryWithin = 15 * time.Second
 func stateOf(h checkpoint.Holder, now time.Time) State {
 	// The holder's clock is not ours, hence the margin.
 	switch silence := now.Sub(h.Renewed); {
-	case h.ID == "" && silence < retryWithin:
+	case h.ID == "" && !h.Resigned && silence < retryWithin:
 		return Retrying
 	case h.ID != "" && silence < 2*h.Timeout+time.Second:
 		return Leading
@@ -45,7 +45,9 @@ func (r *Reader) readLeases(ctx context.Context, client *app.Client, board *heal
 		if r.Local != nil && h.Host == host && h.PID == os.Getpid() {
 			h.Report = board.Report()
 		}
-		w.Instances = append(w.Instances, Instance{Host: wire.Line(h.Host), PID: h.PID, State: state, Since: h.Since, Heard: h.Renewed})
+		if !h.Resigned {
+			w.Instances = append(w.Instances, Instance{Host: wire.Line(h.Host), PID: h.PID, State: state, Since: h.Since, Heard: h.Renewed})
+		}
 		if state == Dead {
 			lastWords = append(lastWords, h.Report.Problems...)
 			continue

@@ -142,6 +142,14 @@ func (p *Planner) endedByDeadline(n checkpoint.Node) bool {
 	return n.Glob && n.Name != everything && !p.hasMarker()
 }
 
+// GlobsEnd returns when the deadline ends a run's globs, or the zero time if it ends none.
+func (p *Planner) GlobsEnd(run *checkpoint.Run) time.Time {
+	if p.rules.Deadline == 0 || !slices.ContainsFunc(run.Nodes, p.endedByDeadline) {
+		return time.Time{}
+	}
+	return run.Opened.Add(p.rules.Deadline)
+}
+
 // finished reports whether nothing need wait for a node any longer.
 func (p *Planner) finished(run *checkpoint.Run, i int, c count, now time.Time) bool {
 	switch n := run.Nodes[i]; {
