@@ -107,6 +107,9 @@ func (r *run) rename(s checkpoint.Staged, override bool) (gone bool, err error) 
 	if _, statErr := conn.Stat(r.ctx, from); errors.Is(statErr, fs.ErrNotExist) {
 		return true, nil
 	}
+	if there, statErr := conn.Stat(r.ctx, to); statErr == nil && there.IsDir {
+		return false, fmt.Errorf("%s is a folder, and the sink waits for the name to be free: take that folder away", s.Final)
+	}
 	if errors.Is(err, fs.ErrExist) {
 		return false, &takenError{s.Final}
 	}

@@ -66,3 +66,11 @@ func TestALastingRefusalReadsTheSameEachTime(t *testing.T) {
 	}
 	want(t, "warnings of a file that was never made", []int{w.logged("stays behind")}, 0)
 }
+
+func TestAFolderInTheWayIsNamed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.LimitsPolicy)
+	w.sftp.Put("out/export-000001.txt/kept", nil)
+	w.publish("a")
+	wantError(t, w.drain(w.sink("fileExist: Override")), "out/export-000001.txt is a folder")
+}
