@@ -165,3 +165,25 @@ func TestOldServerForgetsWhenAStreamWasCreated(t *testing.T) {
 		})
 	}
 }
+
+// A killed server forgets that it had purged an entry, and brings an earlier revision of it back.
+func TestKilledBrokerBringsEntriesBack(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, layout{alone: true})
+	var files []*file
+	for range 40 {
+		files = append(files, p.put(5))
+	}
+	p.settle()
+	p.await("the entries to go", func() bool { return p.entries() == 0 })
+	in := p.instances[0]
+	in.Kill()
+	p.broker.Nodes[0].Restart()
+	t.Logf("%d entries are back", p.entries())
+	p.putAs(files[0].name, 2)
+	p.putAs(files[1].name, 50)
+	in.start()
+	p.settle()
+	p.await("the entries to go again", func() bool { return p.entries() == 0 })
+	p.finish()
+}
