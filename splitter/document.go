@@ -32,6 +32,8 @@ var fileTypes = map[string]string{
 	".json": JSON, ".ndjson": JSON, ".jsonl": JSON, ".geojson": JSON, ".xml": XML, ".csv": Delimited, ".tsv": Delimited,
 }
 
+func extensionOf(l codec.Layers) string { return strings.ToLower(path.Ext(l.Base)) }
+
 func (s *Splitter) fileType(extension string) string {
 	o := s.options
 	if t := cmp.Or(o.FileType, fileTypes[extension]); t != "" {
@@ -69,7 +71,7 @@ func (r *Reader) openDocument(l codec.Layers, content io.Reader) error {
 	if l.Compression == codec.Gzip || l.Compression == codec.Zstd {
 		content = r.source.bound(codec.Decompress(content, l.Compression), string(l.Compression))
 	}
-	extension := strings.ToLower(path.Ext(l.Base))
+	extension := extensionOf(l)
 	fileType := s.fileType(extension)
 	if fileType == Binary {
 		d.chunks = newChunker(content, s.options.ChunkSize)

@@ -123,6 +123,10 @@ func TestZipEntries(t *testing.T) {
 	}
 }
 
+func TestAnArchivesNameSpeaksForEntriesThatSayNothing(t *testing.T) {
+	run(t, []fileCase{{"a.json.zip", zipped(t, "-", `{"a": 1}`, "b.csv", "b\n2\n"), header, lines(`{"a":1}`, `{"b":"2"}`)}})
+}
+
 func TestLimitsOfCompression(t *testing.T) {
 	zeros := compressed(t, codec.Zstd, strings.Repeat("x", 65<<20))
 	for _, c := range []fileCase{

@@ -12,12 +12,24 @@ import (
 // separatorLine is how Excel is told a file's separator.
 var separatorLine = regexp.MustCompile(`(?i)\A"?sep=([^\r\n"])"?[,; ]*(?:\r\n?|\n|\z)`)
 
+// undelimited is why a file fails that would otherwise be passed over whole, and count as delivered.
+const undelimited = "eventDelimiter does not occur, so all these lines would be passed over as one header or skipped line; " +
+	"correct it, or leave it out for any line end"
+
+func spansLines(row []byte) bool { return bytes.ContainsAny(bytes.Trim(row, " \t\r\n\x1a"), "\r\n") }
+
+// runsOn tells whether a row of several lines reaches the end of the file with no delimiter.
+func (r *row) runsOn() bool { return (!r.ended || r.tailed) && spansLines(r.raw) }
+
 // readHead passes over all that comes before the first record, and learns the syntax and the columns.
 func (r *Reader) readHead() error {
 	f := r.format
 	for range f.options.SkipLines {
 		if err := r.in.next(f.lines); err != nil {
 			return err
+		}
+		if row := &r.in.row; row.runsOn() {
+			return &record.Fault{Line: row.line, Reason: undelimited}
 		}
 	}
 	r.syntax = f.lines
@@ -86,6 +98,8 @@ func (r *Reader) readHeader() error {
 		flaw = tooWide
 	case header.huge:
 		flaw = fmt.Sprintf("the header is larger than %d bytes; check eventDelimiter and maxEventSize", r.in.hold)
+	case r.syntax.end != "" && header.runsOn():
+		flaw = undelimited
 	case !utf8.Valid(header.raw):
 		flaw = r.invalidBytes()
 	case r.columns != nil || r.format.options.Text:

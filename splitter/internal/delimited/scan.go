@@ -21,6 +21,7 @@ type row struct {
 	line   int64
 	traits traits // of all its cells
 	ended  bool   // false if the input ended first
+	tailed bool   // what ended it was no delimiter, but the file's last line end or Ctrl-Z
 	huge   bool   // it was too large to hold: raw is an excerpt, and cells mean nothing
 	wide   bool   // it has more than MaxColumns values, and cells are only the first of them
 	stray  bool   // text follows a closing quote
@@ -210,7 +211,8 @@ func (s *scanner) takeEnd(x *syntax) bool {
 		s.line += int64(strings.Count(x.end, "\n"))
 		return true
 	}
-	return (b == ctrlZ || x.padded && (b == '\r' || b == '\n')) && s.takeTail()
+	s.row.tailed = (b == ctrlZ || x.padded && (b == '\r' || b == '\n')) && s.takeTail()
+	return s.row.tailed
 }
 
 // pass moves over a byte that begins no token, and returns its traits.

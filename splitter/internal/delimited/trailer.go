@@ -43,6 +43,9 @@ func (t *trailerCutter) cut() error {
 	before := max(t.held.Len()-maxTrailer, 0)
 	text := t.held.Bytes()[before:]
 	starts := t.lineStarts(text)
+	if before == 0 && len(starts) == 1 && !bytes.Contains(text, []byte(t.end)) && spansLines(text) {
+		return &record.Fault{Line: 1, Reason: undelimited}
+	}
 	for left, i := t.lines, len(starts)-1; left > 0 && i >= 0; i-- {
 		line := text[starts[i]:]
 		text = text[:starts[i]]
