@@ -1,10 +1,12 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -28,11 +30,14 @@ func (s *Source) lanes(ctx context.Context) (*lanes, error) {
 		events: lane{subject: s.subject}, rejects: lane{subject: wire.RejectSubject(s.cfg.Name)},
 		notices: lane{subject: wire.NoticeSubject(s.cfg.Name, wire.AnyKind)},
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { l.events.stream, err = s.eventStream(ctx); return err })
-	group.Go(func() (err error) { l.rejects.stream, err = s.Broker.RejectStream(ctx, s.cfg.Name); return err })
-	group.Go(func() (err error) { l.notices.stream, err = s.Broker.NoticeStream(ctx, s.cfg.Name); return err })
-	return l, group.Wait()
+	// Whichever answer comes first, the same trouble gives the same error, which is then logged once.
+	var errs [3]error
+	var group sync.WaitGroup
+	group.Go(func() { l.events.stream, errs[0] = s.eventStream(ctx) })
+	group.Go(func() { l.rejects.stream, errs[1] = s.Broker.RejectStream(ctx, s.cfg.Name) })
+	group.Go(func() { l.notices.stream, errs[2] = s.Broker.NoticeStream(ctx, s.cfg.Name) })
+	group.Wait()
+	return l, cmp.Or(errs[:]...)
 }
 
 // floor is where the streams ended when they were looked up.

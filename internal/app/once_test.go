@@ -18,9 +18,10 @@ import (
 	"github.com/sftpipe/sftpipe/sink"
 )
 
-func onceWithLog(t *testing.T, w *apptest.World, workflows string) (string, error) {
+func onceWithLog(t *testing.T, w *apptest.World, workflows string, settings ...string) (string, error) {
 	var log strings.Builder
-	err := app.New(w.Config(workflows), slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))).Once(t.Context())
+	handler := slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})
+	err := app.New(w.Config(workflows, settings...), slog.New(handler)).Once(t.Context())
 	return log.String(), err
 }
 
@@ -54,5 +55,16 @@ func TestOnceSaysThatARunWaitsForItsDeadline(t *testing.T) {
 	_, err := onceWithLog(t, w, `sources: {orders: {url: SFTP/in/, QUICK, batch: {expect: "*.csv", deadline: 1h}}}`)
 	if err == nil || !strings.Contains(err.Error(), "is incomplete; its globs take files until batch.deadline") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStreamsThatAreMissingAreLoggedOnce(t *testing.T) {
+	w := apptest.New(t)
+	if _, err := w.NATS.JS.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "sftpipe"}); err != nil {
+		t.Fatal(err)
+	}
+	log, err := onceWithLog(t, w, orders, "SFTPIPE_NATS_AUTO_PROVISION=false")
+	if err == nil || !strings.Contains(err.Error(), "no stream takes the subject files.orders") || strings.Count(log, "trying again") != 1 {
+		t.Errorf("got %v after:\n%s", err, log)
 	}
 }
