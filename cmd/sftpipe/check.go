@@ -46,13 +46,24 @@ files that would be taken and why others would not. It changes nothing.`,
 				if w.Kind == app.Source {
 					check = checkSource
 				}
-				if err := check(ctx, out, client, w.Name); err != nil {
+				if err := errors.Join(check(ctx, out, client, w.Name), checkProvisions(ctx, client, w.Name)); err != nil {
 					faults = errors.Join(faults, fmt.Errorf("%s: %w", w.Name, err))
 				}
 			}
 			return faults
 		},
 	}
+}
+
+// checkProvisions looks for what every workflow needs on a broker where nothing is created for it.
+func checkProvisions(ctx context.Context, client *app.Client, name string) error {
+	if client.Broker == nil || client.Config.NATS.AutoProvision {
+		return nil
+	}
+	_, bucket := client.Broker.Bucket(ctx, client.Config.Checkpoint.Bucket, true)
+	_, rejects := client.Broker.RejectStream(ctx, name)
+	_, notices := client.Broker.NoticeStream(ctx, name)
+	return errors.Join(bucket, rejects, notices)
 }
 
 func checkSource(ctx context.Context, out io.Writer, client *app.Client, name string) error {

@@ -41,7 +41,11 @@ func (s *Stream) Scan(ctx context.Context, subject string, after uint64, visit f
 // scanByGets reads a few sequences side by side. A work queue refuses a second consumer, and on an interest stream
 // one would count as interest.
 func (s *Stream) scanByGets(ctx context.Context, subject string, after uint64, visit func(*Stored)) (uint64, error) {
-	messages := make([]*Stored, min(32, s.Info.State.LastSeq-after))
+	// They share one time limit, so large messages on a slow link must come fewer at a time.
+	const mostMessages, mostBytes = 32, 512 << 10
+	state := s.Info.State
+	abreast := max(1, mostBytes*state.Msgs/max(1, state.Bytes))
+	messages := make([]*Stored, min(mostMessages, abreast, state.LastSeq-after))
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range messages {
 		group.Go(func() (err error) {

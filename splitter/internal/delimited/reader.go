@@ -174,8 +174,12 @@ func (r *Reader) object(row *row) record.Record {
 		width = max(width, row.filled())
 	}
 	if width > r.width && !r.unnamed {
-		return r.reject(fmt.Sprintf("the row has %d values but there are %d columns; "+
-			"check its quotes, paramDelimiter, and skipLines if other lines precede the header", width, r.width))
+		columns := fmt.Sprintf("are %d columns", r.width)
+		if r.width == 1 {
+			columns = "is 1 column"
+		}
+		return r.reject(fmt.Sprintf("the row has %d values but there %s; "+
+			"check its quotes, paramDelimiter, and skipLines if other lines precede the header", width, columns))
 	}
 	for len(r.columns.keys) < width {
 		r.columns.add(unnamed(len(r.columns.keys)))
