@@ -119,7 +119,7 @@ func read[T any](ctx context.Context, s *Store, key string) (record T, revision 
 	return record, m.Sequence, err
 }
 
-// isMarker recognises what "nats kv del" leaves in a key's place.
+// isMarker recognises what erase and "nats kv del" leave in a key's place.
 func isMarker(m *broker.Stored) bool { return len(m.Data) == 0 }
 
 // write replaces a revision, or creates the record if that is 0, and returns the new revision.
@@ -128,6 +128,10 @@ func write[T any](ctx context.Context, s *Store, key string, record T, revision 
 	if err != nil {
 		return 0, err
 	}
+	return s.put(ctx, key, data, revision)
+}
+
+func (s *Store) put(ctx context.Context, key string, data []byte, revision uint64) (uint64, error) {
 	next, err := s.kv.Update(ctx, key, data, revision)
 	if broker.IsMismatch(err) && revision == 0 {
 		if m, _ := s.stream.Last(ctx, s.subject(key)); m != nil && isMarker(m) {
@@ -156,6 +160,25 @@ func (s *Store) remove(ctx context.Context, key string, revision uint64) error {
 		return &Error{"remove", key, err}
 	}
 	return nil
+}
+
+// erase is remove for a record that must never come back. A server that is killed forgets that a purged revision had
+// replaced the one before it, and restores that one. So both are made markers first.
+func (s *Store) erase(ctx context.Context, key string, revision uint64) error {
+	if revision == 0 {
+		return nil
+	}
+	revision, err := s.put(ctx, key, nil, revision)
+	if err != nil {
+		return err
+	}
+	if revision, err = s.put(ctx, key, nil, revision); err == nil {
+		err = s.remove(ctx, key, revision)
+	}
+	if errors.Is(err, ErrConflict) {
+		return nil // the record is gone, and the key has a new one
+	}
+	return err
 }
 
 // Cell is one record under a fixed key, with the revision last read or written. It is not safe for concurrent use.

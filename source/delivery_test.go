@@ -225,17 +225,23 @@ func (w *world) breakReading(then func()) {
 	})
 }
 
-const long = 400_000 // rows, well beyond what is fetched ahead
+// So many wide rows reach well beyond what is fetched ahead.
+const long = 6000
+
+// wideRows is rows with a thousand empty cells after each, which make no difference to its event.
+func wideRows(first, end int) []byte {
+	return bytes.ReplaceAll(rows(first, end), []byte("Leeds"), []byte("Leeds"+strings.Repeat(",", 1000)))
+}
 
 func TestALostConnectionKeepsTheOrderOfFiles(t *testing.T) {
 	w := newWorld(t)
-	w.sftp.Put("in/a.csv", rows(0, long))
+	w.sftp.Put("in/a.csv", wideRows(0, long))
 	w.sftp.Put("in/b.csv", rows(long, long+5))
 	w.breakReading(func() { w.sftp.Put("in/0.csv", rows(long+5, long+6)) })
 	w.run()
 	w.awaitNotice(wire.FileCompleted, 3)
 	w.wantIDs(0, long, long+5, long+6, long, long+5)
-	if reads := w.sftp.Requests(sftptest.Read); reads*32<<10 > 2*len(rows(0, long)) {
+	if reads := w.sftp.Requests(sftptest.Read); reads*32<<10 > 2*len(wideRows(0, long)) {
 		t.Errorf("%d reads: the file was not resumed at its offset", reads)
 	}
 }
@@ -244,8 +250,8 @@ func TestAnUnfinishedFileThatChanges(t *testing.T) {
 	for name, first := range map[string]int{"grown": 0, "replaced": 7} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.sftp.Put("in/a.csv", rows(0, long))
-			w.breakReading(func() { w.sftp.Put("in/a.csv", rows(first, long+9)) })
+			w.sftp.Put("in/a.csv", wideRows(0, long))
+			w.breakReading(func() { w.sftp.Put("in/a.csv", wideRows(first, long+9)) })
 			w.run("delete: true")
 			w.awaitFiles()
 			if first == 0 {
@@ -262,11 +268,11 @@ func TestAnUnfinishedFileThatChanges(t *testing.T) {
 
 func TestAnUnfinishedFileThatGoes(t *testing.T) {
 	w := newWorld(t)
-	w.sftp.Put("in/a.csv", rows(0, long))
+	w.sftp.Put("in/a.csv", wideRows(0, long))
 	w.breakReading(func() { w.sftp.Remove("in/a.csv") })
 	w.run()
 	mentions(t, w.awaitNotice(wire.FileFailed, 1).Error, "gone")
-	w.sftp.Put("in/a.csv", rows(0, long))
+	w.sftp.Put("in/a.csv", wideRows(0, long))
 	w.awaitNotice(wire.FileCompleted, 1)
 	w.wantIDs(0, long)
 }
@@ -315,7 +321,7 @@ func TestConcurrencyLetsAFilePassAStalledOne(t *testing.T) {
 	for concurrency, want := range map[int][]string{1: {"a.csv", "b.csv"}, 2: nil} {
 		t.Run(fmt.Sprint(concurrency), func(t *testing.T) {
 			w := newWorld(t)
-			w.sftp.Put("in/a.csv", rows(0, long))
+			w.sftp.Put("in/a.csv", wideRows(0, long))
 			w.sftp.Put("in/b.csv", rows(0, 1))
 			w.once(fmt.Sprint("concurrency: ", concurrency))
 			if got := w.headers(wire.FilePath); want != nil && !slices.Equal(got, want) || want == nil && got[len(got)-1] != "a.csv" {

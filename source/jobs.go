@@ -72,7 +72,7 @@ func (s *session) dispatch() error {
 		if err := s.startDelivery(j.queue[0]); err != nil {
 			return err
 		}
-		j.queue = j.queue[1:]
+		j.queue[0], j.queue = nil, j.queue[1:]
 	}
 	if j.ahead == 0 && len(j.busy) > 0 {
 		signal(s.outbox.hurried)

@@ -149,7 +149,7 @@ func (s *session) load() (err error) {
 	if s.cfg.Batch != nil {
 		s.planner = batch.New(s.cfg, &s.record.Batch, s.sweep != nil)
 	}
-	if err := s.files.Each(s.ctx, func(f *checkpoint.File) { s.entries[f.Place()] = f }); err != nil {
+	if err := s.files.Load(s.ctx, func(f *checkpoint.File) { s.entries[f.Place()] = f }); err != nil {
 		return err
 	}
 	// Asked after the entries are read, so that no owner among them can be too new to be listed.

@@ -23,8 +23,9 @@ const (
 )
 
 const (
-	// window is the most messages that may be unacknowledged. The server acknowledges at least every 500.
-	window = 4000
+	// A batch may have so many acknowledgements outstanding, or leastWindow messages if that is more. The server asks
+	// for one every 500 messages, and more often the more batches share its queue.
+	openAcks, leastWindow = 32, 1000
 	// batchBytes ends a batch early. Acknowledgements count messages, and large ones must not flood the server's queue.
 	batchBytes = 16 << 20
 	// unreachable is a place that no batch comes to, and a sequence that no stream does.
@@ -37,6 +38,7 @@ type fastIngest struct {
 	*tail
 
 	sent, acknowledged uint64 // places in the open batch; sent is 0 where there is none
+	window             uint64 // the most messages that may be unacknowledged, as the last acknowledgement had it
 	bytes              int
 	lastSubject        string
 	reply              []byte
@@ -100,7 +102,7 @@ func (f *fastIngest) put(ctx context.Context, m *nats.Msg, op string) error {
 	if f.sent == 0 {
 		return f.open(ctx, m, op)
 	}
-	for f.sent-f.acknowledged >= window {
+	for f.sent-f.acknowledged >= max(f.window, leastWindow) {
 		a, err := f.next(ctx)
 		if err != nil {
 			return err
@@ -108,7 +110,7 @@ func (f *fastIngest) put(ctx context.Context, m *nats.Msg, op string) error {
 		if a.Type == "" {
 			return errors.New("the broker ended the batch")
 		}
-		f.acknowledged = min(a.Sequence, f.sent)
+		f.acknowledged, f.window = min(a.Sequence, f.sent), openAcks*a.Every
 	}
 	// An id costs the broker much, and is needed only where a recovery might not find the message.
 	if f.stream.removesMessages() && m.Header.Get(jetstream.MsgIDHeader) == "" {

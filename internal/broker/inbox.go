@@ -25,6 +25,7 @@ type answer struct {
 	Type      string              `json:"type"`
 	Sequence  uint64              `json:"seq"`
 	Count     uint64              `json:"count"`
+	Every     uint64              `json:"msgs"` // the number of messages to an acknowledgement
 	Duplicate bool                `json:"duplicate"`
 	Error     *jetstream.APIError `json:"error"`
 

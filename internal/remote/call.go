@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 )
 
 type outgoing struct {
@@ -131,6 +132,9 @@ func (c *Conn) transmit(w *bufio.Writer) error {
 			_, err := w.Write(o.packet)
 			if o.block != nil {
 				blocks.Put(o.block)
+			}
+			if len(c.out) == 0 {
+				runtime.Gosched() // one burst of answers wakes many senders, and a packet costs both ends far more than a request
 			}
 			if err == nil && len(c.out) == 0 {
 				err = w.Flush()

@@ -69,7 +69,7 @@ func (c *Conn) readDir(ctx context.Context, dir string, l *listing) error {
 		return err
 	}
 	defer h.drop()
-	for depth, ended := 2, false; !ended; depth = min(4*depth, maxListDepth) {
+	for depth, ended := 2, false; !ended; depth = min(8*depth, maxListDepth) {
 		parts := make([]*call, min(depth, c.maxRequests))
 		for i := range parts {
 			parts[i] = c.send(ctx, h.packet(fxpReaddir))

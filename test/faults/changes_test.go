@@ -166,8 +166,8 @@ func TestOldServerForgetsWhenAStreamWasCreated(t *testing.T) {
 	}
 }
 
-// A killed server forgets that it had purged an entry, and brings an earlier revision of it back.
-func TestKilledBrokerBringsEntriesBack(t *testing.T) {
+// A killed server brings back the revision before a purged one. That must not make a new file look like an old one.
+func TestKilledBrokerBringsNoEntryBack(t *testing.T) {
 	t.Parallel()
 	p := newPipe(t, layout{alone: true})
 	var files []*file
@@ -179,7 +179,9 @@ func TestKilledBrokerBringsEntriesBack(t *testing.T) {
 	in := p.instances[0]
 	in.Kill()
 	p.broker.Nodes[0].Restart()
-	t.Logf("%d entries are back", p.entries())
+	t.Logf("%d keys are back", p.entries())
+	twin := p.putAs(files[20].name, files[20].records) // of the same size, since both ids have two digits
+	p.disk.PutAt("in/"+twin.name, twin.content(0), time.Unix(1e9+int64(files[20].id), 0))
 	p.putAs(files[0].name, 2)
 	p.putAs(files[1].name, 50)
 	in.start()

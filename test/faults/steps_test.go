@@ -10,7 +10,7 @@ import (
 var (
 	sourceSteps = []step{
 		takeLease, list, claim, openFile, readOn, firstEvent, event, commit, progress, reject, completed, published,
-		renameRead, taken, deleteRead, forget, fence, readBack,
+		renameRead, taken, deleteRead, blank, forget, fence, readBack,
 	}
 	sinkSteps = []step{
 		listOpen, create, write, closeWritten, seal, renameWritten, mark, written, finish, acknowledge,

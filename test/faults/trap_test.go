@@ -33,6 +33,7 @@ const (
 	renameRead     step = "source: rename"
 	taken          step = "source: store taken"
 	deleteRead     step = "source: delete"
+	blank          step = "source: blank the entry"
 	forget         step = "source: remove entry"
 	fence          step = "source: fence"
 	readBack       step = "source: read back"
@@ -78,6 +79,8 @@ func brokerStep(subject, reply string, message []byte) step {
 		return takeLease
 	case has("$KV.sftpipe.file.") && says(`"state":"reading"`) && says(`"stored"`):
 		return progress
+	case has("$KV.sftpipe.file.") && !says(`"state"`):
+		return blank
 	case has("$KV.sftpipe.file."):
 		return "source: store " + step(fileState.FindSubmatch(message)[1])
 	case has("$JS.API.STREAM.PURGE.") && says(".file."):

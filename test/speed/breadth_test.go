@@ -47,7 +47,7 @@ func BenchmarkBreadth(b *testing.B) {
 				before := processorTime(b, p)
 				time.Sleep(idling)
 				b.ReportMetric(100*(processorTime(b, p)-before).Seconds()/idling.Seconds(), "idle-%cpu")
-				b.ReportMetric(peakMiB(b, p), "peak-MiB")
+				b.ReportMetric(peakMiB(p), "peak-MiB")
 			})
 		})
 	}

@@ -42,8 +42,8 @@ func (l workload) measurePeer(b *testing.B) outcome {
 	// It would exit at the end of its input, before its memory has been read.
 	const endless = "{generate: {interval: 1h, mapping: root = deleted()}}"
 	config := fmt.Sprintf("http: {enabled: false}\ninput: {broker: {inputs: [%s, %s]}}\noutput: %s\n", input, endless, output)
-	o := w.race(l.events, done, peerPatience, *peerBinary, "-c", rig.Config(b, config))
-	if o.done == 0 {
+	o := w.race(func() bool { return done() >= l.events }, peerPatience, *peerBinary, "-c", rig.Config(b, config))
+	if o.done = done(); o.done == 0 {
 		b.Fatal("the peer has done nothing")
 	}
 	return o

@@ -49,7 +49,7 @@ func BenchmarkWorkload(b *testing.B) {
 	}
 }
 
-// BenchmarkTenfold shows how much longer ten times the work takes.
+// BenchmarkTenfold shows how much longer "run --once" takes for ten times the work.
 func BenchmarkTenfold(b *testing.B) {
 	for _, l := range []workload{{"rows", csvOrders, 1, 500_000, 0}, {"files", csvOrders, 5000, 25_000, 0}} {
 		b.Run(l.name, func(b *testing.B) {
@@ -58,7 +58,7 @@ func BenchmarkTenfold(b *testing.B) {
 				if more.events *= 10; l.files > 1 {
 					more.files *= 10
 				}
-				small, large := l.measure(b), more.measure(b)
+				small, large := l.measure(b, "--once"), more.measure(b, "--once")
 				b.ReportMetric(large.took.Seconds()/small.took.Seconds(), "x-time")
 				b.ReportMetric(large.took.Seconds(), "s")
 				b.ReportMetric(large.peakMiB, "peak-MiB")
@@ -79,11 +79,11 @@ func (l workload) prepare(b *testing.B) (w *world, done func() int) {
 	return w, func() int { return w.finishedBytes("out") * l.events / size }
 }
 
-func (l workload) measure(b *testing.B) outcome {
+func (l workload) measure(b *testing.B, flags ...string) outcome {
 	w, done := l.prepare(b)
 	defer w.close()
 	if l.files == 0 {
-		return w.run("sinks:\n"+w.workflow("orders", "out", "subject: "+subject, fmt.Sprint("rotateEvents: ", l.events/10)), l.events, done)
+		return w.run("sinks:\n"+w.workflow("orders", "out", "subject: "+subject, fmt.Sprint("rotateEvents: ", l.events/10)), l.events, done, flags...)
 	}
-	return w.run("sources:\n"+w.source("orders", "in", "subject: "+subject, l.format.option), l.events, done)
+	return w.run("sources:\n"+w.source("orders", "in", "subject: "+subject, l.format.option), l.events, done, flags...)
 }

@@ -7,6 +7,7 @@ package speed
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -93,54 +94,51 @@ type outcome struct {
 
 func (o outcome) rate() float64 { return float64(o.done) / o.took.Seconds() }
 
-// race times a process from its start until done reaches goal or patience runs out, and then kills it.
-func (w *world) race(goal int, done func() int, patience time.Duration, program string, args ...string) (o outcome) {
+// race times a process from its start until it is finished or patience runs out, and then kills it.
+func (w *world) race(finished func() bool, patience time.Duration, program string, args ...string) (o outcome) {
 	began := time.Now()
 	p := rig.Start(w.b, program, args...)
-	for o.done < goal && o.took < patience && !p.Exited() {
+	for !finished() && !p.Exited() && time.Since(began) < patience {
 		time.Sleep(10 * time.Millisecond)
-		o.done, o.took = done(), time.Since(began)
+		o.peakMiB = max(o.peakMiB, peakMiB(p))
 	}
-	o.cpu, o.peakMiB = processorTime(w.b, p), peakMiB(w.b, p)
+	o.took = time.Since(began)
 	p.Kill()
+	o.cpu = p.Wait().UserTime() + p.Wait().SystemTime()
 	return o
 }
 
-// run races sftpipe, which must reach the goal exactly.
-func (w *world) run(workflows string, goal int, done func() int) outcome {
-	binary, config := rig.Binary(w.b), rig.Config(w.b, w.config(workflows))
-	o := w.race(goal, done, rig.Patience, binary, "run", "-c", config)
-	if got := done(); got != goal {
-		w.b.Fatalf("%d done, want %d", got, goal)
+// run races sftpipe, which must reach the goal exactly. With --once, the time is that until it exits.
+func (w *world) run(workflows string, goal int, done func() int, flags ...string) outcome {
+	binary, config, once := rig.Binary(w.b), rig.Config(w.b, w.config(workflows)), slices.Contains(flags, "--once")
+	o := w.race(func() bool { return !once && done() >= goal }, rig.Patience, binary, append([]string{"run", "-c", config}, flags...)...)
+	if o.done = done(); o.done != goal {
+		w.b.Fatalf("%d done, want %d", o.done, goal)
 	}
 	return o
 }
 
-// peakMiB is the most memory that a live process has had resident. That in its rusage would include its parent's.
-func peakMiB(b *testing.B, p *rig.Process) float64 {
-	_, rest, _ := strings.Cut(procFile(b, p, "status"), "VmHWM:")
+// peakMiB is the most memory that a process has had resident, or 0 once it has ended. Its rusage would include its parent's.
+func peakMiB(p *rig.Process) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kib float64
-	_, err := fmt.Sscan(rest, &kib)
-	check(b, err)
+	_, _ = fmt.Sscan(rest, &kib)
 	return kib / 1024
 }
 
 // processorTime is what a live process has used so far, in its own code and the kernel's.
 func processorTime(b *testing.B, p *rig.Process) (total time.Duration) {
 	const tick = 10 * time.Millisecond
-	_, rest, _ := strings.Cut(procFile(b, p, "stat"), ") ")
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
+	check(b, err)
+	_, rest, _ := strings.Cut(string(stat), ") ")
 	for _, field := range strings.Fields(rest)[11:13] { // utime and stime
 		ticks, err := strconv.Atoi(field)
 		check(b, err)
 		total += time.Duration(ticks) * tick
 	}
 	return total
-}
-
-func procFile(b *testing.B, p *rig.Process, name string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID(), name))
-	check(b, err)
-	return string(text)
 }
 
 // scenario is a benchmark that needs fresh servers for each measurement. Repeat it with -count.
