@@ -140,7 +140,7 @@ func (r *run) openFeed() error {
 	var err error
 	r.feed, err = feed.Open(r.ctx, r.Broker, feed.Options{
 		Stream: r.stream, Subject: r.cfg.Subject, After: r.seen,
-		Prefix: r.Store.ConsumerPrefix(r.cfg.Name), Run: r.id, Check: r.lease.Check,
+		Prefix: r.Store.ConsumerPrefix(r.cfg.Name), Run: r.id, Check: r.lease.Check, Sinks: r.Sinks,
 	})
 	if err == nil {
 		r.Board.SetLag(r.feed.Waiting())

@@ -40,6 +40,8 @@ type Deps struct {
 	Board  *health.Board
 	// Logger already carries the workflow's name.
 	Logger *slog.Logger
+	// Sinks is how many the process runs. They share the memory for events that are read ahead.
+	Sinks int
 }
 
 // Sink is one workflow from a stream to files. It does one Run at a time.

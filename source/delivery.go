@@ -54,6 +54,7 @@ func (d *delivery) run() (*checkpoint.File, error) {
 		stored = d.close(end)
 	}
 	d.turn.leave(errors.Is(err, remote.ErrConnection) || d.reading.Err() != nil)
+	inProcess.aheadBytes.Add(-d.candidate.fetchedAhead())
 	d.reports <- report{left: d.candidate}
 	switch {
 	case claimErr != nil || d.ctx.Err() != nil:

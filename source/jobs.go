@@ -1,6 +1,7 @@
 package source
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
@@ -15,7 +16,12 @@ const (
 	maxAheadBytes = 2 << 20
 	// sharedAhead leaves files for the other instances.
 	sharedAhead = 4
+	// All sources together may have maxJobs too, and so many bytes ahead. Each may have leastJobs whatever the others do.
+	allAheadBytes, leastJobs = 4 * maxAheadBytes, 8
 )
+
+// inProcess is the work in hand of all sources, which keeps memory from growing with their number.
+var inProcess struct{ jobs, aheadBytes atomic.Int64 }
 
 // jobs is the work in hand.
 type jobs struct {
@@ -51,7 +57,7 @@ type chore struct {
 // dispatch starts as many jobs as there is room for.
 func (s *session) dispatch() error {
 	j := &s.jobs
-	for len(j.chores) > 0 && len(j.busy) < maxJobs {
+	for len(j.chores) > 0 && s.mayStart() {
 		c := j.chores[0]
 		j.chores = j.chores[1:]
 		place := c.entry.Place()
@@ -59,16 +65,12 @@ func (s *session) dispatch() error {
 			continue
 		}
 		j.busy[place] = nil
-		go func() {
-			r := c.do(c.entry.Succeed(*c.entry))
-			r.place = place
-			s.reports <- r
-		}()
+		s.startJob(place, func() report { return c.do(c.entry.Succeed(*c.entry)) })
 	}
 	if j.convoy != nil && j.convoy.halted.Load() || !connected(j.conn) && len(j.queue) > 0 {
 		s.breakOff()
 	}
-	for len(j.queue) > 0 && len(j.busy) < maxJobs && s.hasRoom(j.queue[0]) {
+	for len(j.queue) > 0 && s.mayStart() && s.hasRoom(j.queue[0]) {
 		if err := s.startDelivery(j.queue[0]); err != nil {
 			return err
 		}
@@ -80,6 +82,24 @@ func (s *session) dispatch() error {
 	return nil
 }
 
+func (s *session) mayStart() bool {
+	busy := len(s.jobs.busy)
+	return busy < leastJobs+s.cfg.Concurrency || busy < maxJobs && inProcess.jobs.Load() < maxJobs
+}
+
+func (s *session) startJob(place string, do func() report) {
+	inProcess.jobs.Add(1)
+	go func() {
+		r := do()
+		inProcess.jobs.Add(-1)
+		r.place = place
+		s.reports <- r
+	}()
+}
+
+// fetchedAhead is the most of a file that is in memory at one time.
+func (c *candidate) fetchedAhead() int64 { return min(c.Size, maxAheadBytes) }
+
 func (s *session) hasRoom(next *candidate) bool {
 	j, limit := &s.jobs, maxAhead
 	if s.cfg.Distribute {
@@ -88,7 +108,8 @@ func (s *session) hasRoom(next *candidate) bool {
 	if j.singly > 0 || s.cfg.MaxRequests == 1 {
 		return j.ahead == 0
 	}
-	return j.ahead < s.cfg.Concurrency || j.ahead < limit && j.aheadBytes+next.Size <= maxAheadBytes
+	return j.ahead < s.cfg.Concurrency ||
+		j.ahead < limit && j.aheadBytes+next.Size <= maxAheadBytes && inProcess.aheadBytes.Load()+next.Size <= allAheadBytes
 }
 
 func (s *session) startDelivery(c *candidate) error {
@@ -106,10 +127,11 @@ func (s *session) startDelivery(c *candidate) error {
 	}
 	d := &delivery{session: s, candidate: c, conn: j.conn, turn: j.convoy.join()}
 	j.busy[place], j.ahead, j.aheadBytes, j.singly, j.lastActive = c, j.ahead+1, j.aheadBytes+c.Size, max(0, j.singly-1), time.Now()
-	go func() {
+	inProcess.aheadBytes.Add(c.fetchedAhead())
+	s.startJob(place, func() report {
 		entry, err := d.run()
-		s.reports <- report{place: place, entry: entry, err: err}
-	}()
+		return report{entry: entry, err: err}
+	})
 	return nil
 }
 

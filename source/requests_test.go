@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -103,6 +104,18 @@ func TestAStreamThatRefusesOrDiscardsMakesTheSourceWait(t *testing.T) {
 			r.awaitHealthy()
 			w.wantIDs(0, 9)
 		})
+	}
+}
+
+func TestAStreamThatFillsUnderALongFileIsNamedAsTheCause(t *testing.T) {
+	w := newWorld(t)
+	w.nats.Create(jetstream.StreamConfig{
+		Name: "MINE", Subjects: []string{subject}, Discard: jetstream.DiscardNew, MaxMsgs: 2000, AllowBatchPublish: true,
+	})
+	w.sftp.Put("in/a.csv", rows(0, 40_000))
+	w.run().awaitProblem("maximum messages")
+	if strings.Contains(w.log(), "slow consumer") {
+		t.Error("the refusals of the rest of the batch have hidden the first")
 	}
 }
 

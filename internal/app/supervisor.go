@@ -58,7 +58,9 @@ func (c *Client) supervisor(ctx context.Context, w Workflow, sourcesDone <-chan 
 		if err != nil {
 			return nil, err
 		}
-		snk, err := sink.New(c.Config.Sinks[w.Name], sink.Deps{Broker: c.Broker, Store: c.Store, Server: server, Board: w.Board, Logger: s.log})
+		snk, err := sink.New(c.Config.Sinks[w.Name], sink.Deps{
+			Broker: c.Broker, Store: c.Store, Server: server, Board: w.Board, Logger: s.log, Sinks: len(c.Config.Sinks),
+		})
 		if err != nil {
 			return nil, err
 		}

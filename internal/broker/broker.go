@@ -102,11 +102,16 @@ func (b *Broker) clientOptions() ([]nats.Option, error) {
 		nats.ReconnectWait(250 * time.Millisecond),
 		// What was buffered during an outage would arrive after recovery has decided that it never did.
 		nats.ReconnectBufSize(-1),
+		nats.SyncQueueLen(inboxLength),
 		nats.PingInterval(2 * Patience),
 		nats.FlusherTimeout(2 * Patience),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.link.down(err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { b.reconnects.Add(1); b.link.up() }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { o.Logger.Warn("the broker reports", "error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if !errors.Is(err, nats.ErrSlowConsumer) { // the reader of that subscription deals with it
+				o.Logger.Warn("the broker reports", "error", err)
+			}
+		}),
 	}
 	if o.User != "" || o.Password != "" {
 		options = append(options, nats.UserInfo(o.User, o.Password))

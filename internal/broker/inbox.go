@@ -12,6 +12,9 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
+// inboxLength has room for the answers to a chain. The client's default would cost half a megabyte for each inbox.
+const inboxLength = 2 * longestChain
+
 // inbox receives a stream's answers to publishes.
 type inbox struct {
 	broker *Broker
@@ -49,6 +52,10 @@ func (in *inbox) next(ctx context.Context) (answer, error) {
 		defer cancel()
 	}
 	m, err := in.sub.NextMsgWithContext(wait)
+	// Only a broken batch overflows the inbox, with a refusal for each message. The first has the cause, and is still there.
+	for errors.Is(err, nats.ErrSlowConsumer) {
+		m, err = in.sub.NextMsgWithContext(wait)
+	}
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return answer{}, errors.New("the stream is gone, or has no leader")

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -10,9 +11,14 @@ const (
 	readWindow = 2 << 20
 	// headStart is what is fetched of a long file before it is read, when it may yet wait long or be read from elsewhere.
 	headStart = 256 << 10
+	// allWindows is shared out among the long files that the process has open, down to leastWindow for each.
+	allWindows, leastWindow = 16 << 20, 64 << 10
 	// minReadSize keeps one tiny answer from making all later requests tiny.
 	minReadSize = 1 << 10
 )
+
+// longFiles counts the Readers of all connections whose files are longer than headStart.
+var longFiles atomic.Int64
 
 // fetch is the read-ahead of one file. It has no goroutine: taking data from it sends the next requests.
 type fetch struct {
@@ -87,7 +93,8 @@ func (f *fetch) advance(pos int64) {
 }
 
 func (f *fetch) window() int64 {
-	return min(readWindow, int64(min(f.conn.maxRequests, readWindow))*int64(f.readSize))
+	share := max(leastWindow, allWindows/max(1, longFiles.Load()))
+	return min(readWindow, share, int64(min(f.conn.maxRequests, readWindow))*int64(f.readSize))
 }
 
 // begin opens the file, asks for its first bytes and checks its version beside them. For a small file that is all:

@@ -24,7 +24,8 @@ type Reader struct {
 // for a change made while it is read, of its last ones. ctx governs the Reader until it is closed, as it must be.
 //
 // Open does not wait for the server, so a missing or forbidden file is reported by the first Read. It begins fetching
-// at once: all of a file of up to 2 MiB, which is then closed at the server, and 256 KiB of a longer one.
+// at once: all of a file of up to 2 MiB, which is then closed at the server, and 256 KiB of a longer one. Both are less
+// while the process has many long files open.
 //
 // Where [Conn.MaxOpenFiles] is 1, nothing is fetched before the first Read. That waits for the one open file and keeps
 // it until the end or Close, so files may be opened ahead in any number and order, but are read one after the other.
@@ -38,6 +39,10 @@ func (c *Conn) Open(ctx context.Context, path string, size int64, modTime time.T
 	ctx, cancel := context.WithCancel(ctx)
 	r := &Reader{cancel: cancel, started: make(chan struct{})}
 	r.fetch = fetch{ctx: ctx, conn: c, path: path, size: size, modTime: modTime, readSize: int(c.readSize.Load())}
+	if size > headStart {
+		longFiles.Add(1)
+		context.AfterFunc(ctx, func() { longFiles.Add(-1) })
+	}
 	if c.files != nil {
 		close(r.started)
 		return r, nil

@@ -27,6 +27,8 @@ type Options struct {
 	Prefix, Run string
 	// Check returns an error unless this run still leads.
 	Check func() error
+	// Sinks is how many sinks share the process's memory.
+	Sinks int
 }
 
 // never is an AckWait that does not run out: a file may stay open for any time, and a redelivery would be out of order.

@@ -14,13 +14,15 @@ import (
 	"github.com/sftpipe/sftpipe/internal/broker"
 )
 
-// A pull asks for this much, and the next is sent while no more than pullBytes are due, so the broker never idles.
 const (
-	pullBytes    = 4 << 20
-	pullMessages = 8192
-	pullExpiry   = 30e9 // nanoseconds
-	// queueLength has room for the few pulls that can be open at once.
-	queueLength = 8 * pullMessages
+	// A pull asks for the sink's share of allPullBytes, within these bounds. The next is sent while no more than that is
+	// due, so the broker never idles.
+	allPullBytes, leastPullBytes, mostPullBytes = 8 << 20, 64 << 10, 4 << 20
+	// bytesPerMessage bounds a pull's messages too, since each costs memory beyond its size.
+	bytesPerMessage = 512
+	pullExpiry      = 30e9 // nanoseconds
+	// queuedPulls is more than can be open at once.
+	queuedPulls = 8
 )
 
 // Event is a message of the stream.
@@ -43,6 +45,7 @@ type Feed struct {
 	pullSubject string
 	acks        bool
 
+	share                   int // the usual size of a pull
 	pullBytes, pullMessages int
 	due                     int    // bytes that were asked for and not yet taken
 	taken                   uint64 // events
@@ -64,12 +67,14 @@ func Open(ctx context.Context, b *broker.Broker, o Options) (*Feed, error) {
 	if domain := b.JetStream().Options().Domain; domain != "" {
 		api = "$JS." + domain + ".API."
 	}
-	info, queue := consumer.CachedInfo(), make(chan *nats.Msg, queueLength)
+	pullBytes := min(max(allPullBytes/max(1, o.Sinks), leastPullBytes), mostPullBytes)
+	pullMessages := pullBytes / bytesPerMessage
+	info, queue := consumer.CachedInfo(), make(chan *nats.Msg, queuedPulls*pullMessages)
 	f := &Feed{
 		C: queue, options: o, conn: b.Conn(), stream: stream, consumer: consumer,
 		pullSubject: api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
 		acks:        info.Config.AckPolicy != jetstream.AckNonePolicy, waiting: info.NumPending,
-		pullBytes: pullBytes, pullMessages: min(pullMessages, cmp.Or(info.Config.MaxRequestBatch, pullMessages)),
+		share: pullBytes, pullBytes: pullBytes, pullMessages: min(pullMessages, cmp.Or(info.Config.MaxRequestBatch, pullMessages)),
 	}
 	if f.sub, err = f.conn.ChanSubscribe(f.conn.NewInbox(), queue); err != nil {
 		return nil, err
@@ -88,7 +93,7 @@ func (f *Feed) Close() { _ = f.sub.Unsubscribe() } // fails only with the connec
 func (f *Feed) Waiting() uint64 { return f.waiting }
 
 func (f *Feed) pull() error {
-	for f.due <= pullBytes {
+	for f.due <= f.share {
 		request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, f.pullMessages, f.pullBytes, int64(pullExpiry))
 		if err := f.conn.PublishRequest(f.pullSubject, f.sub.Subject, request); err != nil {
 			return fmt.Errorf("ask for events: %w", err)

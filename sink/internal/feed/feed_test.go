@@ -22,7 +22,7 @@ func TestParseReply(t *testing.T) {
 
 func TestTakeNoticesLossAndRepeats(t *testing.T) {
 	for numbers, inOrder := range map[string]bool{"1.9.2.0.0": true, "1.9.3.0.0": false, "2.7.2.0.0": false} {
-		f := &Feed{due: 2 * pullBytes}
+		f := &Feed{due: 2 * mostPullBytes}
 		_, first := f.Take(&nats.Msg{Reply: "$JS.ACK.S.c.1.7.1.0.0"})
 		if _, err := f.Take(&nats.Msg{Reply: "$JS.ACK.S.c." + numbers}); first != nil || (err == nil) != inOrder {
 			t.Errorf("%s: %v, %v", numbers, first, err)
