@@ -23,7 +23,10 @@ func (l workload) measurePeer(b *testing.B) outcome {
 	server := fmt.Sprintf("address: %q, credentials: {username: %q, private_key_file: %q}", w.addr, w.sftp.User, w.sftp.KeyFile)
 	broker := fmt.Sprintf("urls: [%q], subject: %s", w.nats.URL(), subject)
 	read := func(scanner, processors string) string {
-		return fmt.Sprintf(`{sftp: {%s, paths: ["in/*"], scanner: {%s: {}}}, processors: [%s]}`, server, scanner, processors)
+		if processors != "" {
+			processors = ", processors: [" + processors + "]"
+		}
+		return fmt.Sprintf(`{sftp: {%s, paths: ["in/*"], scanner: {%s: {}}}%s}`, server, scanner, processors)
 	}
 	const oneByOne, elements = "{split: {size: 1}}", "{unarchive: {format: json_array}}, {split: {size: 1}}"
 	input, output := read("csv", ""), "{nats_jetstream: {"+broker+"}}"
