@@ -115,7 +115,7 @@ func (s *session) lookElsewhere(now time.Time) (asked []*candidate) {
 	for place := range s.jobs.elsewhere {
 		e := s.entries[place]
 		owed := e.Ask != "" || e.State == checkpoint.Reading
-		if _, busy := s.jobs.busy[place]; busy || s.jobs.untidy[place] || !owed && !revisit || now.Before(s.rests[place].until) {
+		if s.jobs.owns(place) || s.jobs.untidy[place] || !owed && !revisit || now.Before(s.rests[place].until) {
 			continue
 		}
 		found, err := s.jobs.conn.Stat(s.reading, string(e.Location))

@@ -61,7 +61,7 @@ func (s *session) dispatch() error {
 		c := j.chores[0]
 		j.chores = j.chores[1:]
 		place := c.entry.Place()
-		if _, busy := j.busy[place]; busy || s.entries[place] != c.entry {
+		if j.owns(place) || s.entries[place] != c.entry {
 			continue
 		}
 		j.busy[place] = nil
@@ -114,7 +114,7 @@ func (s *session) hasRoom(next *candidate) bool {
 
 func (s *session) startDelivery(c *candidate) error {
 	j, place := &s.jobs, c.place()
-	if _, busy := j.busy[place]; busy || s.entries[place] != c.prior {
+	if j.owns(place) || s.entries[place] != c.prior {
 		return nil
 	}
 	if len(j.busy) == 0 && time.Since(j.lastActive) > time.Second {
@@ -159,5 +159,5 @@ func (s *session) breakOff() {
 	if j.ahead == 0 && len(j.busy) == 0 {
 		j.convoy = nil
 	}
-	s.pollBy(time.Now().Add(min(s.cfg.Delay, s.cfg.ReconnectDelay)))
+	s.pollBy(s.afterBreak())
 }

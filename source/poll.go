@@ -58,6 +58,11 @@ func (s *session) pollBy(at time.Time) {
 	}
 }
 
+// afterBreak is when to poll again, now that the connection has been lost.
+func (s *session) afterBreak() time.Time {
+	return time.Now().Add(min(s.cfg.Delay, s.cfg.ReconnectDelay))
+}
+
 // awake reports whether there is a reason to poll.
 func (s *session) awake() bool {
 	if s.planner == nil || s.planner.Awake() || len(s.jobs.untidy) > 0 {
@@ -171,7 +176,7 @@ func (s *session) pollFailed(r *polled) error {
 	p.failures++
 	// A connection that is found dead is no news until the one that replaces it fails too.
 	if lost := r.conn != nil && errors.Is(r.err, remote.ErrConnection); lost && p.failures <= max(2, s.cfg.MaximumReconnectAttempts) {
-		p.next = time.Now().Add(min(s.cfg.Delay, s.cfg.ReconnectDelay))
+		p.next = s.afterBreak()
 		return nil
 	}
 	if s.sweep != nil {

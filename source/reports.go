@@ -160,6 +160,6 @@ func (s *session) takeChore(r report) {
 		s.rests.strike(r.place, 0, s.cfg.Delay)
 	default:
 		s.rests.strike(r.place, freeBreaks, max(s.cfg.Delay, s.cfg.SoTimeout))
-		s.pollBy(time.Now().Add(min(s.cfg.Delay, s.cfg.ReconnectDelay)))
+		s.pollBy(s.afterBreak())
 	}
 }
