@@ -84,7 +84,15 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 	t.Cleanup(conn.Close)
 	n.JS, err = jetstream.New(conn)
 	check(t, err)
+	started := time.Now()
 	Await(t, "JetStream to place a stream on every node", func() bool {
+		// On a busy machine a new cluster of NATS 2.10 sometimes finds "no suitable peers" until it is restarted.
+		if len(n.Nodes) > 1 && time.Since(started) > 15*time.Second {
+			for _, node := range n.Nodes {
+				node.Restart()
+			}
+			started = time.Now()
+		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		_, err := n.JS.CreateStream(ctx, jetstream.StreamConfig{Name: "PROBE", Replicas: len(n.Nodes)})
