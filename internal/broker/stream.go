@@ -23,10 +23,25 @@ type Stream struct {
 // Stream looks a stream up by its name.
 func (b *Broker) Stream(ctx context.Context, name string) (*Stream, error) {
 	s, err := b.js.Stream(ctx, name)
+	if err == nil {
+		err = fromLeader(s.CachedInfo())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the stream %s: %w", name, err)
 	}
 	return &Stream{Info: s.CachedInfo(), broker: b}, nil
+}
+
+// fromLeader refuses the answer of any other replica. They answer while there is no leader, and one that lags would
+// have a recovery stop short, or a sink take the stream to have gone backwards.
+func fromLeader(info *jetstream.StreamInfo) error {
+	c := info.Cluster
+	// The list of replicas leaves out the one that answers.
+	if info.Config.Replicas > 1 && c != nil &&
+		(c.Leader == "" || slices.ContainsFunc(c.Replicas, func(r *jetstream.PeerInfo) bool { return r.Name == c.Leader })) {
+		return errors.New("it has no leader at the moment")
+	}
+	return nil
 }
 
 // Name returns the stream's name.
@@ -140,8 +155,13 @@ func (s *Stream) Subjects(ctx context.Context, filter string) (map[string]uint64
 		Filter string `json:"subjects_filter"`
 	}{filter}
 	var info jetstream.StreamInfo
-	err := call(ctx, s, "INFO", request, &info)
-	return info.State.Subjects, err
+	if err := call(ctx, s, "INFO", request, &info); err != nil {
+		return nil, err
+	}
+	if err := fromLeader(&info); err != nil {
+		return nil, fmt.Errorf("ask the stream %s: %w", s.Name(), err)
+	}
+	return info.State.Subjects, nil
 }
 
 // Purge removes a subject's messages up to and including a sequence, and returns how many there were.

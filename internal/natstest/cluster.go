@@ -15,6 +15,7 @@ import (
 func StartCluster(t testing.TB) *Server {
 	t.Helper()
 	var s *Server
+	var all []*Server
 	var routes string
 	for i := range 3 {
 		s = Start(t, func(o *server.Options) {
@@ -26,6 +27,7 @@ func StartCluster(t testing.TB) *Server {
 			}
 			o.Routes = server.RoutesFromStr(routes)
 		})
+		s.Peers, all = all, append(all, s)
 	}
 	s.Await("the cluster to form", func(ctx context.Context) error {
 		if _, err := s.JS.CreateStream(ctx, jetstream.StreamConfig{Name: "PROBE", Replicas: 3}); err != nil {

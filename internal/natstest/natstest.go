@@ -18,6 +18,8 @@ import (
 type Server struct {
 	Addr string
 	JS   jetstream.JetStream
+	// Peers are the other servers of the one that StartCluster returns.
+	Peers []*Server
 
 	t       testing.TB
 	options server.Options
