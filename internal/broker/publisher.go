@@ -43,6 +43,7 @@ type Tenure interface {
 type Publisher struct {
 	tail   *tail
 	method method
+	room   room
 	err    error
 }
 
@@ -68,11 +69,14 @@ func (s *Stream) Publisher(subject string, tenure Tenure, late func(*Stored) boo
 	if s.Info.Config.AllowBatchPublish {
 		return &Publisher{tail: t, method: &fastIngest{tail: t}}, nil
 	}
-	return &Publisher{tail: t, method: newChain(t)}, nil
+	return &Publisher{tail: t, method: newChain(t), room: s.room()}, nil
 }
 
 // Publish sends a message, and may return before it is stored. The caller may then reuse all of m.
 func (p *Publisher) Publish(ctx context.Context, m *nats.Msg) error {
+	if p.err == nil {
+		p.fail(ctx, p.room.take(ctx, m))
+	}
 	if p.err == nil {
 		p.fail(ctx, p.method.publish(ctx, m))
 	}
@@ -85,6 +89,7 @@ func (p *Publisher) Commit(ctx context.Context) (uint64, error) {
 	if p.err == nil {
 		p.fail(ctx, p.method.commit(ctx))
 	}
+	p.room.forget()
 	return p.tail.known, p.err
 }
 

@@ -64,33 +64,6 @@ func (s *Stream) removesMessages() bool { return s.Info.Config.Retention != jets
 
 func (s *Stream) replicated() bool { return s.Info.Config.Replicas > 1 }
 
-// Keeps returns an error if the stream would acknowledge a message on subject and discard it.
-func (s *Stream) Keeps(ctx context.Context, subject string) error {
-	if s.Info.Config.Retention != jetstream.InterestPolicy {
-		return nil
-	}
-	stream, err := s.broker.js.Stream(ctx, s.Name())
-	if err != nil {
-		return fmt.Errorf("the stream %s: %w", s.Name(), err)
-	}
-	consumers, wanted := stream.ListConsumers(ctx), false
-	for c := range consumers.Info() {
-		filters := c.Config.FilterSubjects
-		if c.Config.FilterSubject != "" {
-			filters = []string{c.Config.FilterSubject}
-		}
-		// With placeholders in the subject, consumers that each take a part are as much as can be asked.
-		wanted = wanted || len(filters) == 0 || slices.ContainsFunc(filters, func(f string) bool { return overlaps(f, subject) })
-	}
-	if err := consumers.Err(); err != nil {
-		return fmt.Errorf("list the consumers of %s: %w", s.Name(), err)
-	}
-	if !wanted {
-		return fmt.Errorf("the interest stream %s has no consumer for %s, and would discard the events", s.Name(), subject)
-	}
-	return nil
-}
-
 // Stored is a message in a stream.
 type Stored struct {
 	Sequence uint64

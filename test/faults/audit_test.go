@@ -48,6 +48,7 @@ func (p *pipe) finish() {
 	}
 	p.instances = nil
 	p.settle()
+	p.awaitReplicas("all events", func(r *jetstream.StreamInfo) bool { return r.State.LastSeq >= p.read[streamName] })
 	if !p.noSink && !p.expectBroken && len(p.announced) != p.outputs {
 		p.t.Errorf("the sink has written %d files and told of %d", p.outputs, len(p.announced))
 	}
@@ -71,6 +72,20 @@ func (p *pipe) state(stream string, options ...jetstream.StreamInfoOpt) (info *j
 	p.t.Helper()
 	p.retry("the stream "+stream, func() (err error) { info, err = p.info(stream, options...); return err })
 	return info
+}
+
+// awaitReplicas waits until something holds of each node's own copy of the stream.
+func (p *pipe) awaitReplicas(what string, holds func(*jetstream.StreamInfo) bool) {
+	p.t.Helper()
+	for _, node := range p.broker.Nodes {
+		p.retry(node.Name+" to have "+what, func() error {
+			replica, err := node.Replica(streamName)
+			if err == nil && !holds(replica) {
+				err = fmt.Errorf("it has %+v", replica.State)
+			}
+			return err
+		})
+	}
 }
 
 // receive takes the sink's files as their receiver would: each once its marker is there.

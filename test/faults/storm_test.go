@@ -103,6 +103,11 @@ func (p *pipe) fillStream(feed func()) {
 	p.settle()
 	config := p.streamConfig()
 	config.MaxMsgs = int64(p.state(streamName).State.Msgs) + 1 + p.random.Int64N(int64(p.rotate)/2)
+	if p.cluster && p.old {
+		config.MaxMsgs += (config.MaxMsgs - 1) / 9 // the tenth that the source leaves free
+		p.fillOldCluster(config, feed)
+		return
+	}
 	p.configure(config)
 	feed()
 	p.await("the stream to fill", func() bool { return int64(p.state(streamName).State.Msgs) == config.MaxMsgs })

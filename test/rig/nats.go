@@ -4,9 +4,11 @@ package rig
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,8 +41,8 @@ type Node struct {
 	*Process
 	Name, Addr string
 
-	t               testing.TB
-	program, config string
+	t                        testing.TB
+	program, config, monitor string
 }
 
 // OldNATS returns the nats-server that SFTPIPE_TEST_OLD_NATS names. Without one the test is skipped, or fails where CI=true.
@@ -68,8 +70,9 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 	}
 	for i, route := range routes {
 		dir := t.TempDir()
-		node := &Node{Name: fmt.Sprint("n", i), Addr: FreeAddr(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf")}
-		text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n", node.Name, node.Addr, dir, o.JetStream, o.Config)
+		node := &Node{Name: fmt.Sprint("n", i), Addr: FreeAddr(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf"), monitor: FreeAddr(t)}
+		text := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n",
+			node.Name, node.Addr, node.monitor, dir, o.JetStream, o.Config)
 		if len(routes) > 1 {
 			// Clients that learnt of the nodes would go round a test's proxy.
 			text += fmt.Sprintf("cluster { name: test, listen: %q, no_advertise: true, routes: [\"nats://%s\"] }\n", route, strings.Join(routes, `", "nats://`))
@@ -123,6 +126,35 @@ func (n *Node) Restart() {
 		}
 		return strings.Contains(n.Output(), "Server is ready")
 	})
+}
+
+// Replica returns the node's own copy of a stream, whatever its leader would say.
+func (n *Node) Replica(stream string) (*jetstream.StreamInfo, error) {
+	request, err := http.NewRequestWithContext(n.t.Context(), http.MethodGet, "http://"+n.monitor+"/jsz?streams=true&config=true", nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var report struct {
+		Accounts []struct {
+			Streams []*jetstream.StreamInfo `json:"stream_detail"`
+		} `json:"account_details"`
+	}
+	if err := json.NewDecoder(response.Body).Decode(&report); err != nil {
+		return nil, err
+	}
+	for _, account := range report.Accounts {
+		for _, info := range account.Streams {
+			if info.Config.Name == stream {
+				return info, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("%s has no replica of %s", n.Name, stream)
 }
 
 var portsGiven sync.Map
