@@ -6,13 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -43,6 +40,7 @@ type Node struct {
 
 	t                        testing.TB
 	program, config, monitor string
+	env                      []string
 }
 
 // OldNATS returns the nats-server that SFTPIPE_TEST_OLD_NATS names. Without one the test is skipped, or fails where CI=true.
@@ -61,8 +59,13 @@ func OldNATS(t testing.TB) string {
 // StartNATS starts an empty broker and waits until its JetStream works.
 func StartNATS(t testing.TB, o NATSOptions) *NATS {
 	t.Helper()
+	var env []string
 	if o.Program == "" {
 		o.Program = build(t, "nats-server", "github.com/nats-io/nats-server/v2", false, nil)
+	} else if o.Nodes > 1 {
+		// NATS 2.10 starts the goroutine that sends for Raft just before it stores the account that this needs. On a busy
+		// machine a second thread often gets there first, and then the node is never heard by the others.
+		env = []string{"GOMAXPROCS=1"}
 	}
 	n, routes := &NATS{}, make([]string, max(o.Nodes, 1))
 	for i := range routes {
@@ -70,7 +73,7 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 	}
 	for i, route := range routes {
 		dir := t.TempDir()
-		node := &Node{Name: fmt.Sprint("n", i), Addr: FreeAddr(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf"), monitor: FreeAddr(t)}
+		node := &Node{Name: fmt.Sprint("n", i), Addr: FreeAddr(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf"), monitor: FreeAddr(t), env: env}
 		text := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n",
 			node.Name, node.Addr, node.monitor, dir, o.JetStream, o.Config)
 		if len(routes) > 1 {
@@ -87,15 +90,7 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 	t.Cleanup(conn.Close)
 	n.JS, err = jetstream.New(conn)
 	check(t, err)
-	started := time.Now()
 	Await(t, "JetStream to place a stream on every node", func() bool {
-		// On a busy machine a new cluster of NATS 2.10 sometimes finds "no suitable peers" until it is restarted.
-		if len(n.Nodes) > 1 && time.Since(started) > 15*time.Second {
-			for _, node := range n.Nodes {
-				node.Restart()
-			}
-			started = time.Now()
-		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		_, err := n.JS.CreateStream(ctx, jetstream.StreamConfig{Name: "PROBE", Replicas: len(n.Nodes)})
@@ -119,7 +114,7 @@ func (n *Node) Restart() {
 	if n.Process != nil {
 		n.Kill()
 	}
-	n.Process = Start(n.t, n.program, "-c", n.config)
+	n.Process = startWith(n.t, n.env, n.program, "-c", n.config)
 	Await(n.t, "nats-server to listen", func() bool {
 		if n.Exited() {
 			n.t.Fatal("nats-server has exited")
@@ -155,26 +150,4 @@ func (n *Node) Replica(stream string) (*jetstream.StreamInfo, error) {
 		}
 	}
 	return nil, fmt.Errorf("%s has no replica of %s", n.Name, stream)
-}
-
-var portsGiven sync.Map
-
-// FreeAddr returns a loopback address for another process to listen on. Its port is below those that the kernel hands
-// out, so no connection takes it while that process is down.
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	var err error
-	for range 1000 {
-		addr := fmt.Sprint("127.0.0.1:", 12000+rand.IntN(20000))
-		if _, given := portsGiven.LoadOrStore(addr, true); given {
-			continue
-		}
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", addr); err == nil {
-			check(t, listener.Close())
-			return addr
-		}
-	}
-	t.Fatalf("no free port: %v", err)
-	return ""
 }

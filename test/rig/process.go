@@ -32,6 +32,11 @@ type Process struct {
 // ends the process is killed, and fails the test if it has crashed. A failed test shows the end of its output.
 func Start(t testing.TB, program string, args ...string) *Process {
 	t.Helper()
+	return startWith(t, nil, program, args...)
+}
+
+func startWith(t testing.TB, env []string, program string, args ...string) *Process {
+	t.Helper()
 	dir := t.TempDir()
 	p := &Process{t: t, cmd: exec.Command(program, args...), log: filepath.Join(dir, "output"), done: make(chan struct{})}
 	log, err := os.Create(p.log)
@@ -39,6 +44,7 @@ func Start(t testing.TB, program string, args ...string) *Process {
 	defer log.Close()
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = dir, log, log, diesWithParent()
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SFTPIPE_") || strings.HasPrefix(v, "NATS_") })
+	p.cmd.Env = append(p.cmd.Env, env...)
 	check(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // the outcome is in ProcessState
