@@ -3,12 +3,13 @@ package natstest
 import (
 	"context"
 	"fmt"
-	"net"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/porttest"
 )
 
 // StartCluster starts three servers, and returns one of them once a stream can have three replicas.
@@ -22,7 +23,7 @@ func StartCluster(t testing.TB) *Server {
 			o.ServerName, o.Cluster = fmt.Sprint("n", i), server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT}
 			if i == 0 {
 				// JetStream wants a route, and the first server has only itself to name.
-				o.Cluster.Port = freePort(t)
+				o.Cluster.Port = port(porttest.Reserve(t))
 				routes = fmt.Sprint("nats://127.0.0.1:", o.Cluster.Port)
 			}
 			o.Routes = server.RoutesFromStr(routes)
@@ -50,14 +51,4 @@ func (s *Server) Await(what string, request func(context.Context) error) {
 			s.t.Fatalf("waited for %s: %v", what, err)
 		}
 	}
-}
-
-func freePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }

@@ -3,7 +3,7 @@ package natstest
 
 import (
 	"log/slog"
-	"net"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/porttest"
 )
 
 // Server is a nats-server with JetStream on disk, and a plain client of it. It ends with its test.
@@ -29,15 +30,13 @@ type Server struct {
 // Start starts an empty server on loopback. Each change alters its options first.
 func Start(t testing.TB, changes ...func(*server.Options)) *Server {
 	t.Helper()
-	s := &Server{t: t, options: server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true,
-	}}
+	s := &Server{Addr: porttest.Reserve(t), t: t}
+	s.options = server.Options{Host: "127.0.0.1", Port: port(s.Addr), JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true}
 	for _, change := range changes {
 		change(&s.options)
 	}
 	s.Resume()
 	t.Cleanup(s.Stop)
-	s.Addr, s.options.Port = s.server.Addr().String(), s.server.Addr().(*net.TCPAddr).Port
 	conn, err := nats.Connect(s.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond))
 	s.check(err)
 	t.Cleanup(conn.Close)
@@ -45,6 +44,8 @@ func Start(t testing.TB, changes ...func(*server.Options)) *Server {
 	s.check(err)
 	return s
 }
+
+func port(addr string) int { return int(netip.MustParseAddrPort(addr).Port()) }
 
 // URL is the server's address as clients take it.
 func (s *Server) URL() string { return "nats://" + s.Addr }
@@ -58,6 +59,7 @@ func (s *Server) Stop() {
 // Resume starts a stopped server again at the same address.
 func (s *Server) Resume() {
 	s.t.Helper()
+	porttest.AwaitClosed(s.t, s.Addr)
 	var err error
 	s.server, err = server.NewServer(s.options.Clone())
 	s.check(err)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/internal/sftpserver"
 )
 
@@ -79,7 +80,7 @@ func Start(t testing.TB, o Options) *Server {
 		o.HostKeys = []KeyType{Ed25519}
 	}
 	s := &Server{
-		Kind: o.Kind, Addr: "127.0.0.1:0", User: "partner", Password: password, Root: t.TempDir(),
+		Kind: o.Kind, Addr: porttest.Reserve(t), User: "partner", Password: password, Root: t.TempDir(),
 		t: t, options: o, dir: t.TempDir(),
 	}
 	s.quirks.open, s.quirks.read, s.quirks.counts = map[string]int{}, map[string]bool{}, map[Op]int{}
@@ -156,11 +157,9 @@ func (s *Server) Stop() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Stop()
+	porttest.AwaitClosed(s.t, s.Addr)
 	listener, err := net.Listen("tcp", s.Addr)
 	check(s.t, err)
-	if addr := listener.Addr().String(); addr != s.Addr {
-		s.Addr = addr
-	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {

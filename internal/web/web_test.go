@@ -14,6 +14,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/app/apptest"
+	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -160,7 +161,7 @@ func TestHostNames(t *testing.T) {
 }
 
 func TestAnAddressInUseIsTakenOnceItIsFree(t *testing.T) {
-	w, addr := apptest.New(t), rig.FreeAddr(t)
+	w, addr := apptest.New(t), porttest.Reserve(t)
 	first := app.New(w.Config(oneSource, "SFTPIPE_HTTP_LISTEN="+addr), w.Log())
 	second := app.New(w.Config("sources: {other: {url: SFTP/in/}}", "SFTPIPE_HTTP_LISTEN="+addr), w.Log())
 	var servers []*Server

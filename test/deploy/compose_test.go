@@ -18,6 +18,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -142,7 +143,7 @@ func TestComposeEnvironmentTakesAFileThereAndBack(t *testing.T) {
 	files.Put("inbox/june.csv", []byte("id,note\n1,short\n2,"+note+"\n"))
 
 	binary, dir, environ := rig.Binary(t), t.TempDir(), p.environ(t)
-	redirect := strings.NewReplacer("//nats:4222", "//"+broker.Addr, "//sftp:2022", "//"+files.Addr, "=0.0.0.0:9474", "="+rig.FreeAddr(t),
+	redirect := strings.NewReplacer("//nats:4222", "//"+broker.Addr, "//sftp:2022", "//"+files.Addr, "=0.0.0.0:9474", "="+porttest.Reserve(t),
 		"USERNAME=demo", "USERNAME="+files.User, "PASSWORD=demo", "PASSWORD="+files.Password)
 	for i, variable := range environ {
 		if environ[i] = redirect.Replace(variable); !strings.Contains(environ[i], "127.0.0.1:") &&

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -194,7 +195,7 @@ sinks:
 )
 
 func (p *pipe) addInstance() {
-	in := &instance{pipe: p, sftp: sftptest.Start(p.t, sftptest.Options{}), http: rig.FreeAddr(p.t)}
+	in := &instance{pipe: p, sftp: sftptest.Start(p.t, sftptest.Options{}), http: porttest.Reserve(p.t)}
 	in.sftp.Stop()
 	in.sftp.Root = p.disk.Root
 	in.sftp.OnRequest(in.onRequest)

@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/test/rig"
@@ -110,7 +111,7 @@ func (w *world) exits(p *rig.Process, status int) string {
 
 // serveHealth has the next process serve HTTP, and returns a wait for the status of its /readyz.
 func (w *world) serveHealth() (await func(status int)) {
-	addr := rig.FreeAddr(w.t)
+	addr := porttest.Reserve(w.t)
 	w.config["http"] = options{"listen": addr}
 	return func(status int) {
 		w.t.Helper()

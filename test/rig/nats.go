@@ -15,6 +15,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/porttest"
 )
 
 // NATSOptions describe a broker. The zero value is one nats-server of the version in go.mod.
@@ -69,11 +71,11 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 	}
 	n, routes := &NATS{}, make([]string, max(o.Nodes, 1))
 	for i := range routes {
-		routes[i] = FreeAddr(t)
+		routes[i] = porttest.Reserve(t)
 	}
 	for i, route := range routes {
 		dir := t.TempDir()
-		node := &Node{Name: fmt.Sprint("n", i), Addr: FreeAddr(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf"), monitor: FreeAddr(t), env: env}
+		node := &Node{Name: fmt.Sprint("n", i), Addr: porttest.Reserve(t), t: t, program: o.Program, config: filepath.Join(dir, "nats.conf"), monitor: porttest.Reserve(t), env: env}
 		text := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n",
 			node.Name, node.Addr, node.monitor, dir, o.JetStream, o.Config)
 		if len(routes) > 1 {

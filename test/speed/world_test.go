@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -61,7 +62,7 @@ func (w *world) source(name, dir string, options ...string) string {
 }
 
 func (w *world) config(workflows string) string {
-	return fmt.Sprintf("nats: {url: %q}\nhttp: {listen: %q}\n%s", w.nats.URL(), rig.FreeAddr(w.b), workflows)
+	return fmt.Sprintf("nats: {url: %q}\nhttp: {listen: %q}\n%s", w.nats.URL(), porttest.Reserve(w.b), workflows)
 }
 
 // stored counts the events in the stream.
