@@ -178,8 +178,8 @@ func TestLateConsumerOfADeposedRunIsDeleted(t *testing.T) {
 	want(t, "files", w.written(), "export-000001.txt=a\n", "export-000002.txt=b\n")
 }
 
+// Not parallel: under the race detector the server needs a core to hand over the largest event within broker.Patience.
 func TestEventsOfEverySizeFlow(t *testing.T) {
-	t.Parallel()
 	w := &world{t: t, sftp: sftptest.Start(t, sftptest.Options{}), nats: natstest.Start(t, func(o *server.Options) {
 		o.MaxPayload, o.JetStreamLimits.MaxRequestBatch = 16<<20, 100
 	})}
