@@ -73,7 +73,7 @@ func open(ctx context.Context, b *broker.Broker, bucket string, create bool) (*S
 		return nil, err
 	}
 	if config := stream.Info.Config; config.MaxAge > 0 {
-		return nil, &broker.MisfitError{Reason: fmt.Sprintf(
+		return nil, &broker.StreamConfigError{Reason: fmt.Sprintf(
 			"the bucket %s forgets its keys after %s, so files would be delivered again: remove its TTL, or set checkpoint.bucket to a new name",
 			bucket, config.MaxAge)}
 	}

@@ -175,8 +175,8 @@ func TestABucketThatForgetsIsRefused(t *testing.T) {
 	_, err = s.JS.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "kv", TTL: time.Hour})
 	must(t, err)
 	_, err = checkpoint.Open(t.Context(), s.Connect(), "kv")
-	if _, misfit := errors.AsType[*broker.MisfitError](err); !misfit {
-		t.Errorf("%v is no misfit", err)
+	if _, misconfigured := errors.AsType[*broker.StreamConfigError](err); !misconfigured {
+		t.Errorf("%v is no StreamConfigError", err)
 	}
 }
 

@@ -97,7 +97,7 @@ func (r *run) findStream() (*broker.Stream, error) {
 	case name == "" && len(found) == 1:
 		return found[0], nil
 	case name == "":
-		return nil, &broker.MisfitError{Reason: fmt.Sprintf(
+		return nil, &broker.StreamConfigError{Reason: fmt.Sprintf(
 			"the subject %s is spread over the streams %s and %s, and a sink reads one: narrow the subject, or set stream",
 			subject, found[0].Name(), found[1].Name())}
 	}
@@ -108,7 +108,7 @@ func (r *run) findStream() (*broker.Stream, error) {
 		return nil, err
 	}
 	if !takesOthersSubjects(stream.Info.Config) && !slices.ContainsFunc(found, func(s *broker.Stream) bool { return s.Name() == name }) {
-		return nil, &broker.MisfitError{Reason: fmt.Sprintf(
+		return nil, &broker.StreamConfigError{Reason: fmt.Sprintf(
 			"the stream %s takes %q, and so holds nothing on the subject %s", name, stream.Info.Config.Subjects, subject)}
 	}
 	return stream, nil

@@ -20,7 +20,7 @@ const (
 	// soon is the time between two looks at a stream whose end is awaited.
 	soon = 20 * time.Millisecond
 	// longestSilence is how long a consumer may deliver nothing of the events that it has.
-	longestSilence = 3 * broker.Patience
+	longestSilence = 3 * broker.RequestTimeout
 	// mostReceipts bounds the acknowledgements that wait for nothing but company.
 	mostReceipts = 10_000
 )

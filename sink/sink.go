@@ -119,7 +119,7 @@ func (s *Sink) warnOfKey(key []byte) {
 // Run recovers what the last run left, and then writes files until something fails or the lease ends.
 //
 // It returns nil within five seconds of the end of stop. If drain is not nil, then once that is closed it writes what
-// the stream holds, finishes its files and returns. An error of type *broker.MisfitError is not mended by trying again.
+// the stream holds, finishes its files and returns. An error of type *broker.StreamConfigError is not mended by trying again.
 func (s *Sink) Run(stop context.Context, lease *checkpoint.Lease, drain <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(lease.Context())
 	defer cancel()

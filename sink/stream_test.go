@@ -130,7 +130,7 @@ func TestFindingTheStream(t *testing.T) {
 	w := newWorld(t, jetstream.WorkQueuePolicy)
 	w.nats.Create(jetstream.StreamConfig{Name: "BILLS", Subjects: []string{"bills.new"}})
 	for _, options := range []string{`subject: "*.new"`, "stream: BILLS"} {
-		if err := w.drain(w.sink(options)); !errors.As(err, new(*broker.MisfitError)) {
+		if err := w.drain(w.sink(options)); !errors.As(err, new(*broker.StreamConfigError)) {
 			t.Errorf("%s: %v", options, err)
 		}
 	}
@@ -178,7 +178,7 @@ func TestLateConsumerOfADeposedRunIsDeleted(t *testing.T) {
 	want(t, "files", w.written(), "export-000001.txt=a\n", "export-000002.txt=b\n")
 }
 
-// Not parallel: under the race detector the server needs a core to hand over the largest event within broker.Patience.
+// Not parallel: under the race detector the server needs a core to hand over the largest event within broker.RequestTimeout.
 func TestEventsOfEverySizeFlow(t *testing.T) {
 	w := &world{t: t, sftp: sftptest.Start(t, sftptest.Options{}), nats: natstest.Start(t, func(o *server.Options) {
 		o.MaxPayload, o.JetStreamLimits.MaxRequestBatch = 16<<20, 100

@@ -112,7 +112,7 @@ func newLogger(out io.Writer, cfg *config.Config) *slog.Logger {
 // isMisuse reports whether an error lies in the command line or the configuration.
 func isMisuse(err error) bool {
 	_, usage := errors.AsType[usageError](err)
-	_, misfit := errors.AsType[*broker.MisfitError](err)
+	_, misconfigured := errors.AsType[*broker.StreamConfigError](err)
 	_, unknown := errors.AsType[*app.UnknownWorkflowError](err)
-	return usage || misfit || unknown
+	return usage || misconfigured || unknown
 }

@@ -86,7 +86,7 @@ func (a *App) Problems() (lines []string) {
 	return lines
 }
 
-// Run runs every workflow until stop ends. It fails only on a configuration that cannot work, with a *broker.MisfitError
+// Run runs every workflow until stop ends. It fails only on a configuration that cannot work, with a *broker.StreamConfigError
 // if that is for the streams that exist.
 func (a *App) Run(stop context.Context) error { return a.run(stop, false) }
 
@@ -192,13 +192,13 @@ func (a *App) await(stop context.Context, done <-chan struct{}, force func()) {
 func (a *App) connect(stop context.Context, once bool) (*Client, error) {
 	for began, wait := time.Now(), 100*time.Millisecond; ; wait = min(2*wait, time.Second) {
 		client, err := connect(stop, a.Config, a.log, false)
-		_, misfit := errors.AsType[*broker.MisfitError](err)
+		_, misconfigured := errors.AsType[*broker.StreamConfigError](err)
 		switch {
 		case err == nil:
 			return client, nil
 		case stop.Err() != nil:
 			return nil, nil
-		case misfit, once && time.Since(began) > oncePatience/2:
+		case misconfigured, once && time.Since(began) > oncePatience/2:
 			return nil, err
 		}
 		isNew := false

@@ -154,10 +154,10 @@ func TestOnceGivesUpOnAnAbsentBroker(t *testing.T) {
 func TestAMisfitEndsTheRun(t *testing.T) {
 	w := apptest.New(t)
 	w.NATS.Create(jetstream.StreamConfig{Name: "PART", Subjects: []string{"files.a"}})
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	err := app.New(w.Config(`sources: {orders: {url: SFTP/in/, subject: "files.${file:onlyname}"}}`), w.Log()).Run(ctx)
-	if !errors.As(err, new(*broker.MisfitError)) {
+	if !errors.As(err, new(*broker.StreamConfigError)) {
 		t.Errorf("got %v", err)
 	}
 }

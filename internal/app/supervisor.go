@@ -46,8 +46,8 @@ func (c *Client) supervisor(ctx context.Context, w Workflow, sourcesDone <-chan 
 			return nil, err
 		}
 		// Any other error will come again when the source runs, and is dealt with there.
-		if misfit, ok := errors.AsType[*broker.MisfitError](src.Prepare(ctx)); ok {
-			return nil, misfit
+		if misconfigured, ok := errors.AsType[*broker.StreamConfigError](src.Prepare(ctx)); ok {
+			return nil, misconfigured
 		}
 		s.server, s.work, s.shared = src.Server, src.Run, c.Config.Sources[w.Name].Distribute
 		if s.once {
@@ -93,16 +93,16 @@ func (s *supervisor) supervise(stop, force context.Context) error {
 		if failed = true; failingSince.IsZero() || s.Board.Report().Counts != before || time.Since(began) > time.Minute {
 			pause, failingSince = firstPause, time.Now()
 		}
-		// Once others are at work, a misfit that turns up later must not end them.
-		_, misfit := errors.AsType[*broker.MisfitError](err)
-		if misfit && (s.once || first && time.Since(began) < broker.Patience) || s.once && s.hopeless(stop, err, failingSince) {
+		// Once others are at work, a configuration error that turns up later must not end them.
+		_, misconfigured := errors.AsType[*broker.StreamConfigError](err)
+		if misconfigured && (s.once || first && time.Since(began) < broker.RequestTimeout) || s.once && s.hopeless(stop, err, failingSince) {
 			return err
 		}
 		if s.Board.Stuck(health.Ended, wire.Line(err.Error())) {
 			s.log.Warn("interrupted, and trying again", "error", err)
 		}
 		if errors.Is(err, checkpoint.ErrLeaseLost) || errors.Is(err, context.DeadlineExceeded) {
-			s.client.Broker.Doubt(stop)
+			s.client.Broker.ProbeConnection(stop)
 		}
 		if s.client.Broker.Connected().Err() != nil {
 			pause = min(pause, 250*time.Millisecond) // asking costs nothing until the client has reconnected

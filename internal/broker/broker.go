@@ -17,8 +17,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Patience is how long any one answer of the broker is awaited.
-const Patience = 5 * time.Second
+// RequestTimeout is how long any one answer of the broker is awaited.
+const RequestTimeout = 5 * time.Second
 
 // Options say how to reach the broker. With no URL it is embedded.
 type Options struct {
@@ -85,9 +85,9 @@ func (b *Broker) connect(ctx context.Context) error {
 	}
 	b.link.up()
 	if b.opts.Domain != "" {
-		b.js, err = jetstream.NewWithDomain(b.conn, b.opts.Domain, jetstream.WithDefaultTimeout(Patience))
+		b.js, err = jetstream.NewWithDomain(b.conn, b.opts.Domain, jetstream.WithDefaultTimeout(RequestTimeout))
 	} else {
-		b.js, err = jetstream.New(b.conn, jetstream.WithDefaultTimeout(Patience))
+		b.js, err = jetstream.New(b.conn, jetstream.WithDefaultTimeout(RequestTimeout))
 	}
 	return err
 }
@@ -103,8 +103,8 @@ func (b *Broker) clientOptions() ([]nats.Option, error) {
 		// What was buffered during an outage would arrive after recovery has decided that it never did.
 		nats.ReconnectBufSize(-1),
 		nats.SyncQueueLen(inboxLength),
-		nats.PingInterval(2 * Patience),
-		nats.FlusherTimeout(2 * Patience),
+		nats.PingInterval(2 * RequestTimeout),
+		nats.FlusherTimeout(2 * RequestTimeout),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.link.down(err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { b.reconnects.Add(1); b.link.up() }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
@@ -183,10 +183,10 @@ func (b *Broker) Sync() error {
 	return nil
 }
 
-// Doubt is told of a request that got no answer. If the server does not answer a ping either, the connection is
+// ProbeConnection is told of a request that got no answer. If the server does not answer a ping either, the connection is
 // dropped, so that one which a firewall has forgotten is replaced now and not after several missed keep-alives.
-func (b *Broker) Doubt(ctx context.Context) {
-	ping, cancel := context.WithTimeout(ctx, Patience/2)
+func (b *Broker) ProbeConnection(ctx context.Context) {
+	ping, cancel := context.WithTimeout(ctx, RequestTimeout/2)
 	defer cancel()
 	stop := context.AfterFunc(ping, func() {
 		if ctx.Err() == nil {

@@ -40,7 +40,7 @@ func embed(ctx context.Context, opts Options) (*embedded, string, error) {
 		return nil, "", err
 	}
 	e := &embedded{dir: opts.DataDir, lock: flock.New(filepath.Join(opts.DataDir, "lock"))}
-	for deadline := time.Now().Add(Patience); ; {
+	for deadline := time.Now().Add(RequestTimeout); ; {
 		locked, err := e.lock.TryLock()
 		if err != nil {
 			return nil, "", err

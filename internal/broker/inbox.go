@@ -48,7 +48,7 @@ func (in *inbox) next(ctx context.Context) (answer, error) {
 	wait := ctx
 	if waiting, _, _ := in.sub.Pending(); waiting == 0 {
 		var cancel context.CancelFunc
-		wait, cancel = context.WithTimeout(ctx, Patience)
+		wait, cancel = context.WithTimeout(ctx, RequestTimeout)
 		defer cancel()
 	}
 	m, err := in.sub.NextMsgWithContext(wait)
@@ -60,8 +60,8 @@ func (in *inbox) next(ctx context.Context) (answer, error) {
 	case errors.Is(err, nats.ErrNoResponders):
 		return answer{}, errors.New("the stream is gone, or has no leader")
 	case err != nil && ctx.Err() == nil && wait.Err() != nil:
-		in.broker.Doubt(ctx)
-		return answer{}, fmt.Errorf("no answer for %s", Patience)
+		in.broker.ProbeConnection(ctx)
+		return answer{}, fmt.Errorf("no answer for %s", RequestTimeout)
 	case err != nil:
 		return answer{}, err
 	}

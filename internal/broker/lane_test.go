@@ -33,7 +33,7 @@ func wantError(t testing.TB, err error, text string) {
 	}
 }
 
-// lease is a Tenure that a test can end, or watch.
+// lease is a Lease that a test can end, or watch.
 type lease struct {
 	id      string
 	lost    atomic.Bool

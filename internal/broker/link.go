@@ -28,7 +28,7 @@ func newLink() *link {
 
 // Dial implements nats.CustomDialer.
 func (l *link) Dial(network, address string) (net.Conn, error) {
-	conn, err := net.DialTimeout(network, address, Patience)
+	conn, err := net.DialTimeout(network, address, RequestTimeout)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.dialErr = err; err != nil {

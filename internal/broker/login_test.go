@@ -158,7 +158,7 @@ func TestDoubtReplacesASilentConnection(t *testing.T) {
 	b := natstest.Connect(t, "nats://"+link.Addr)
 	connected := b.Connected()
 	link.Freeze()
-	b.Doubt(t.Context())
+	b.ProbeConnection(t.Context())
 	s.Await("a new connection", func(ctx context.Context) error { return b.Conn().FlushWithContext(ctx) })
 	<-connected.Done()
 }

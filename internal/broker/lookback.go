@@ -64,7 +64,7 @@ func (s *Stream) Count(ctx context.Context, subject string, after uint64) (uint6
 	}
 	consumer, err := s.broker.js.CreateConsumer(ctx, s.Name(), jetstream.ConsumerConfig{
 		FilterSubject: subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: Patience,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: RequestTimeout,
 	})
 	if err != nil {
 		return 0, fmt.Errorf("count the messages of the stream %s: %w", s.Name(), err)

@@ -15,10 +15,10 @@ import (
 // ErrNoStream means that no stream takes a subject, and none was created.
 var ErrNoStream = errors.New("no stream")
 
-// MisfitError means that the configuration cannot work with the streams that exist. Waiting does not mend it.
-type MisfitError struct{ Reason string }
+// StreamConfigError means that the configuration cannot work with the streams that exist. Waiting does not mend it.
+type StreamConfigError struct{ Reason string }
 
-func (e *MisfitError) Error() string { return e.Reason }
+func (e *StreamConfigError) Error() string { return e.Reason }
 
 // FindStream returns the one stream that covers all of a subject, which may hold wildcards.
 func (b *Broker) FindStream(ctx context.Context, subject string) (*Stream, error) {
@@ -35,14 +35,14 @@ func (b *Broker) FindStream(ctx context.Context, subject string) (*Stream, error
 		}
 	}
 	config := found[0].Info.Config
-	return nil, &MisfitError{fmt.Sprintf(
+	return nil, &StreamConfigError{fmt.Sprintf(
 		"the stream %s takes %q, which overlaps only a part of the subject %s: one stream must cover it all, so widen the stream or change the subject",
 		config.Name, config.Subjects, subject)}
 }
 
 // Overlapping returns the streams that take any part of a subject.
 func (b *Broker) Overlapping(ctx context.Context, subject string) ([]*Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	var found []*Stream
 	// The list of names comes from the cluster's metadata, so a stream that has no leader is not taken for missing.
@@ -118,7 +118,7 @@ func (b *Broker) ensure(ctx context.Context, subject string, config jetstream.St
 		return s, err
 	}
 	if errors.Is(createErr, jetstream.ErrStreamNameAlreadyInUse) {
-		return nil, &MisfitError{fmt.Sprintf(
+		return nil, &StreamConfigError{fmt.Sprintf(
 			"the stream %s exists but does not take the subject %s: add the subject to it, or set stream to a new name", config.Name, subject)}
 	}
 	return nil, fmt.Errorf("create the stream %s: %w", config.Name, createErr)

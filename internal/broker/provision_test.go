@@ -55,8 +55,8 @@ func TestExistingStreamsAreUsedAndNeverAltered(t *testing.T) {
 	must(t, err)
 	for subject, want := range map[string]string{"narrow.*": "overlaps only a part", "other": "exists but does not take"} {
 		_, err := b.EventStream(t.Context(), subject, "MINE", false)
-		if _, misfit := errors.AsType[*broker.MisfitError](err); !misfit {
-			t.Errorf("%s: %v is no misfit", subject, err)
+		if _, misconfigured := errors.AsType[*broker.StreamConfigError](err); !misconfigured {
+			t.Errorf("%s: %v is no StreamConfigError", subject, err)
 		}
 		wantError(t, err, want)
 	}

@@ -28,8 +28,8 @@ func Size(m *nats.Msg) int {
 	return n
 }
 
-// Tenure is the lease under which a Publisher works.
-type Tenure interface {
+// Lease is the lease under which a Publisher works.
+type Lease interface {
 	// ID is unique to this lease. It is the id of the publisher's batches, so that a successor can close them.
 	ID() string
 	// Check returns an error unless the lease holds at this moment.
@@ -57,9 +57,9 @@ type method interface {
 //
 // late, if not nil, recognises the messages of a predecessor whose work was recovered up to that point. Should one of
 // them still land, the Publisher fails, since the recovery has missed it.
-func (s *Stream) Publisher(subject string, tenure Tenure, late func(*Stored) bool) (*Publisher, error) {
+func (s *Stream) Publisher(subject string, tenure Lease, late func(*Stored) bool) (*Publisher, error) {
 	if s.Info.Config.NoAck {
-		return nil, &MisfitError{fmt.Sprintf("the stream %s acknowledges nothing (no_ack), so no file could ever be called stored", s.Name())}
+		return nil, &StreamConfigError{fmt.Sprintf("the stream %s acknowledges nothing (no_ack), so no file could ever be called stored", s.Name())}
 	}
 	inbox, err := s.broker.newInbox()
 	if err != nil {
@@ -117,7 +117,7 @@ const (
 type tail struct {
 	stream  *Stream
 	subject string
-	tenure  Tenure
+	tenure  Lease
 	inbox   *inbox
 	late    func(*Stored) bool
 

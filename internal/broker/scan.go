@@ -108,14 +108,14 @@ func (s *Stream) scanByConsumer(ctx context.Context, subject string, after uint6
 // awaitMore returns a consumer's next message, or nil if none is coming. Its count of what is pending cannot say so: that
 // is too high once messages are removed, and may stay wrong after the server has been killed.
 func (s *Stream) awaitMore(ctx context.Context, messages jetstream.MessagesContext, subject string, after uint64) (jetstream.Msg, error) {
-	m, err := messages.Next(jetstream.NextMaxWait(Patience / 20))
+	m, err := messages.Next(jetstream.NextMaxWait(RequestTimeout / 20))
 	if !errors.Is(err, nats.ErrTimeout) {
 		return m, err
 	}
 	if next, err := s.Next(ctx, subject, after); err != nil || next == nil || next.Sequence > s.Info.State.LastSeq {
 		return nil, err
 	}
-	if m, err = messages.Next(jetstream.NextMaxWait(Patience)); errors.Is(err, nats.ErrTimeout) {
+	if m, err = messages.Next(jetstream.NextMaxWait(RequestTimeout)); errors.Is(err, nats.ErrTimeout) {
 		return nil, nil // Scan goes on with another consumer
 	}
 	return m, err

@@ -156,7 +156,7 @@ func call[Request, Answer any](ctx context.Context, s *Stream, operation string,
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	reply, err := s.broker.conn.RequestWithContext(ctx, prefix+"STREAM."+operation+"."+s.Name(), body)
 	if err != nil {

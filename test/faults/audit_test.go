@@ -114,7 +114,7 @@ func (p *pipe) audit() {
 	notices := p.state("SFTPIPE_NOTICES").State.LastSeq
 	last := p.state(streamName).State.LastSeq
 	for p.workQueue && p.read[streamName] < last {
-		m, err := p.copies.NextMsg(rig.Patience)
+		m, err := p.copies.NextMsg(rig.Timeout)
 		check(p.t, err)
 		at, err := time.Parse(time.RFC3339Nano, m.Header.Get(nats.JSTimeStamp))
 		check(p.t, err)

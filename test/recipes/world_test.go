@@ -164,7 +164,7 @@ func stall(t *testing.T, server *sftptest.Server, op sftptest.Op, name string, o
 		t.Helper()
 		select {
 		case <-reached:
-		case <-time.After(rig.Patience):
+		case <-time.After(rig.Timeout):
 			t.Fatalf("byte %d of %s was never reached", offset, name)
 		}
 	}, release

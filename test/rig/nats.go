@@ -86,7 +86,7 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 		node.Restart()
 		n.Nodes = append(n.Nodes, node)
 	}
-	conn, err := nats.Connect(n.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.Timeout(Patience),
+	conn, err := nats.Connect(n.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.Timeout(Timeout),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})) // or each restart prints a broken pipe
 	check(t, err)
 	t.Cleanup(conn.Close)

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// Patience is how long anything is waited for. It is far beyond need, so that a busy machine fails no test.
-const Patience = 2 * time.Minute
+// Timeout is how long anything is waited for. It is far beyond need, so that a busy machine fails no test.
+const Timeout = 2 * time.Minute
 
 // crash matches what Go prints for a panic, a fatal error or a data race.
 var crash = regexp.MustCompile(`(?m)^(panic: |fatal error: |WARNING: DATA RACE)`)
@@ -117,23 +117,23 @@ func (p *Process) Exited() bool {
 // Done is closed once the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Wait returns how the process ended, and what it used. It fails the test after Patience; wait on Done first for longer.
+// Wait returns how the process ended, and what it used. It fails the test after Timeout; wait on Done first for longer.
 func (p *Process) Wait() *os.ProcessState {
 	p.t.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(Patience):
-		p.t.Fatalf("process %d has not ended after %s", p.PID(), Patience)
+	case <-time.After(Timeout):
+		p.t.Fatalf("process %d has not ended after %s", p.PID(), Timeout)
 	}
 	return p.cmd.ProcessState
 }
 
-// Await returns once a condition holds, and fails the test if it does not within Patience.
+// Await returns once a condition holds, and fails the test if it does not within Timeout.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for began, pause := time.Now(), time.Millisecond; !holds(); pause = min(2*pause, 40*time.Millisecond) {
-		if time.Since(began) > Patience {
-			t.Fatalf("waited %s for %s", Patience, what)
+		if time.Since(began) > Timeout {
+			t.Fatalf("waited %s for %s", Timeout, what)
 		}
 		time.Sleep(pause)
 	}

@@ -112,7 +112,7 @@ func (w *world) race(finished func() bool, patience time.Duration, program strin
 // run races sftpipe, which must reach the goal exactly. With --once, the time is that until it exits.
 func (w *world) run(workflows string, goal int, done func() int, flags ...string) outcome {
 	binary, config, once := rig.Binary(w.b), rig.Config(w.b, w.config(workflows)), slices.Contains(flags, "--once")
-	o := w.race(func() bool { return !once && done() >= goal }, rig.Patience, binary, append([]string{"run", "-c", config}, flags...)...)
+	o := w.race(func() bool { return !once && done() >= goal }, rig.Timeout, binary, append([]string{"run", "-c", config}, flags...)...)
 	if o.done = done(); o.done != goal {
 		w.b.Fatalf("%d done, want %d", o.done, goal)
 	}

@@ -42,7 +42,7 @@ func (f *Feed) Ack(ctx context.Context, r *Receipts) error {
 		subject = append(strconv.AppendUint(subject[:prefix], sequence, 10), ".1.0.0"...)
 		var err error
 		if n%ackBatch == 0 || len(steps) == 0 {
-			wait, cancel := context.WithTimeout(ctx, 2*broker.Patience)
+			wait, cancel := context.WithTimeout(ctx, 2*broker.RequestTimeout)
 			_, err = f.conn.RequestWithContext(wait, string(subject), nil)
 			cancel()
 		} else {
