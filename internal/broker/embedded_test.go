@@ -3,6 +3,7 @@ package broker_test
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ func TestEmbeddedBrokerServesGuestsWithAndWithoutItsHost(t *testing.T) {
 	for _, hosted := range []bool{false, true} {
 		guest := connect(t, o)
 		stream, err := guest.Stream(t.Context(), "A")
-		if must(t, err); guest.Hosted() != hosted || stream.Info.State.Msgs != 1 || stream.MaxMessage() != 32<<20 {
+		if must(t, err); guest.Hosted() != hosted || stream.Info.State.Msgs != 1 || stream.MaxMessage() < 31<<20 {
 			t.Errorf("hosted: %t, with %d messages of up to %d bytes", guest.Hosted(), stream.Info.State.Msgs, stream.MaxMessage())
 		}
 		guest.Close()
@@ -43,4 +44,13 @@ func TestEmbeddedBrokerSharesNeitherDataNorPort(t *testing.T) {
 	defer cancel()
 	_, err = broker.Connect(ctx, o)
 	wantError(t, err, "deadline exceeded")
+}
+
+func TestTheLargestMessageFitsTheFileStore(t *testing.T) {
+	b := connect(t, broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0", AutoProvision: true})
+	subject := strings.Repeat("s", 1000)
+	stream, err := b.EventStream(t.Context(), subject, "A", false)
+	must(t, err)
+	_, err = b.JetStream().Publish(t.Context(), subject, make([]byte, stream.MaxMessage()))
+	must(t, err)
 }

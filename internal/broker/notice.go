@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,7 +13,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// NoticeMessage stamps a notice with the time and makes it a message. The id must be the same whenever the same news is told.
+// NoticeMessage stamps a notice with the time and makes it a message. The id must be the same whenever the same notice is sent.
 func NoticeMessage(id string, n wire.Notice) (*nats.Msg, error) {
 	n.Time = time.Now().UTC()
 	body, err := json.Marshal(n)
@@ -21,8 +22,94 @@ func NoticeMessage(id string, n wire.Notice) (*nats.Msg, error) {
 	}, err
 }
 
-// Announce stores a notice unless it is the workflow's last of its kind already. A caller that announces, then notes in
-// its checkpoint that it has, and only then announces the next, tells each piece of news once through any crash.
+// Notice is a notice with an id that is the same whenever it is sent again.
+type Notice struct {
+	ID   string
+	Body wire.Notice
+}
+
+// NoticeWriter stores each of a workflow's notices once. It is not safe for concurrent use.
+//
+// A notice is published on the condition that the one before it on its subject is still the last, so one that a
+// former leader has in flight is refused however late it arrives.
+type NoticeWriter struct {
+	broker   *Broker
+	workflow string
+	lease    Lease
+	stream   *Stream // nil until the first notice
+}
+
+// NoticeWriter returns the writer of a workflow's notices. It asks nothing of the broker until there is one to send.
+func (b *Broker) NoticeWriter(workflow string, lease Lease) *NoticeWriter {
+	return &NoticeWriter{broker: b, workflow: workflow, lease: lease}
+}
+
+// lastNotice is the latest notice on a subject, or the zero value.
+type lastNotice struct {
+	sequence uint64
+	id       string
+}
+
+// Send stores notices in order, and returns the indexes of those that this call stored, also beside an error.
+//
+// It skips the beginning of the list that an interrupted call has stored. So the caller must repeat a call with the
+// same list until its checkpoint records that the call succeeded, and only then send other notices of these kinds.
+func (w *NoticeWriter) Send(ctx context.Context, notices ...Notice) (sent []int, err error) {
+	lastOfKind := map[wire.Kind]lastNotice{}
+	for i, n := range notices {
+		kind := n.Body.Kind
+		last, known := lastOfKind[kind]
+		if !known {
+			last, err = w.last(ctx, kind)
+			if err != nil {
+				return sent, err
+			}
+			lastOfKind[kind] = last
+		}
+		if slices.ContainsFunc(notices[i:], func(later Notice) bool { return later.ID == last.id }) {
+			continue
+		}
+		sequence, err := w.publishAfter(ctx, last.sequence, n)
+		if err != nil {
+			return sent, fmt.Errorf("send the notice %s: %w", kind, err)
+		}
+		sent = append(sent, i)
+		lastOfKind[kind] = lastNotice{sequence, n.ID}
+		if w.stream.removesMessages() {
+			delete(lastOfKind, kind) // it may have been consumed already
+		}
+	}
+	return sent, nil
+}
+
+func (w *NoticeWriter) last(ctx context.Context, kind wire.Kind) (lastNotice, error) {
+	if w.stream == nil {
+		stream, err := w.broker.NoticeStream(ctx, w.workflow)
+		if err != nil {
+			return lastNotice{}, err
+		}
+		w.stream = stream
+	}
+	m, err := w.stream.Last(ctx, wire.NoticeSubject(w.workflow, kind))
+	if m == nil {
+		return lastNotice{}, err
+	}
+	return lastNotice{m.Sequence, m.Header.Get(jetstream.MsgIDHeader)}, nil
+}
+
+func (w *NoticeWriter) publishAfter(ctx context.Context, last uint64, n Notice) (sequence uint64, err error) {
+	n.Body.Workflow = w.workflow
+	m, err := NoticeMessage(n.ID, n.Body)
+	if err != nil {
+		return 0, err
+	}
+	if err := w.lease.Check(); err != nil {
+		return 0, err
+	}
+	return w.broker.Store(ctx, m, jetstream.WithExpectLastSequencePerSubject(last))
+}
+
+// Announce stores a notice unless it is the workflow's last of its kind already. NoticeWriter replaces it.
 func (s *Stream) Announce(ctx context.Context, id string, n wire.Notice) error {
 	m, err := NoticeMessage(id, n)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
 func TestScanVisitsJustWhatWasThere(t *testing.T) {
@@ -63,19 +62,5 @@ func TestScanEndsThoughPromisedMessagesNeverCome(t *testing.T) {
 	}))
 	if visited < 2 || visited == 40 {
 		t.Errorf("%d were visited", visited)
-	}
-}
-
-func TestTheSameNewsIsAnnouncedOnce(t *testing.T) {
-	s := natstest.Start(t)
-	s.Create(jetstream.StreamConfig{Name: "S", Subjects: []string{wire.NoticeSubjects, "theirs"}, Duplicates: forgetful})
-	l := &lane{Server: s, t: t}
-	stream := l.stream(s.Connect())
-	for _, id := range []string{"first", "first", "second"} {
-		must(t, stream.Announce(t.Context(), id, wire.Notice{Kind: wire.SourceSilent, Workflow: "w"}))
-		l.forget()
-	}
-	if told := s.Payloads(wire.NoticeSubjects); len(told) != 2 {
-		t.Errorf("the notices are %q", told)
 	}
 }

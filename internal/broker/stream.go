@@ -50,9 +50,16 @@ func (s *Stream) Name() string { return s.Info.Config.Name }
 // Refresh looks the stream up again.
 func (s *Stream) Refresh(ctx context.Context) (*Stream, error) { return s.broker.Stream(ctx, s.Name()) }
 
+// maxFileStoreMessage is what fits into a file store's record of 32 MiB beside the record's frame and the longest
+// subject that a client can send. Newer servers refuse a larger message, and older ones store it and cannot read it back.
+const maxFileStoreMessage = 32<<20 - 34 - 4096
+
 // MaxMessage is the most bytes of headers and payload together that the stream takes.
 func (s *Stream) MaxMessage() int {
 	limit := int(s.broker.conn.MaxPayload())
+	if s.Info.Config.Storage == jetstream.FileStorage {
+		limit = min(limit, maxFileStoreMessage)
+	}
 	if own := int(s.Info.Config.MaxMsgSize); own > 0 {
 		limit = min(limit, own)
 	}
