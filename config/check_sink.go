@@ -12,6 +12,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/charset"
 	"github.com/sftpipe/sftpipe/internal/codec"
 	"github.com/sftpipe/sftpipe/internal/expr"
+	"github.com/sftpipe/sftpipe/internal/option"
 )
 
 var (
@@ -84,10 +85,10 @@ func (s *Sink) Sealer() (codec.Sealer, error) {
 	secret, secretErr := readFile("pgpKeyFile", s.PGPKeyFile)
 	var err error
 	if sealer.Recipients, err = codec.PublicKeys(public); err != nil {
-		publicErr = &optionError{"pgpRecipientFile", err}
+		publicErr = &option.Error{Option: "pgpRecipientFile", Err: err}
 	}
 	if sealer.Signers, err = codec.SecretKeys(secret, s.PGPPassphrase.Reveal()); err != nil {
-		secretErr = &optionError{"pgpKeyFile", err}
+		secretErr = &option.Error{Option: "pgpKeyFile", Err: err}
 	}
 	return sealer, errors.Join(publicErr, secretErr)
 }

@@ -19,7 +19,7 @@ var keyStart = regexp.MustCompile(`^[\w.-]{0,64}`)
 func (s scope) decodeSection(v reflect.Value, from *setting) {
 	options := optionsOf(v.Type())
 	for _, entry := range s.entries(from) {
-		known := slices.ContainsFunc(options, func(o option) bool { return o.key == entry.key })
+		known := slices.ContainsFunc(options, func(o keyedField) bool { return o.key == entry.key })
 		// As in Compose, a key at the top that starts with x- is a place for anchors.
 		if !known && (s.path != "" || !strings.HasPrefix(entry.key, "x-")) {
 			key := cmp.Or(keyStart.FindString(entry.key), "?")

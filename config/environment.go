@@ -50,7 +50,7 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 	}
 	head, rest, _ := strings.Cut(rest, "_")
 	sections := optionsOf(reflect.TypeFor[Config]())
-	i := slices.IndexFunc(sections, func(o option) bool { return o.key == head })
+	i := slices.IndexFunc(sections, func(o keyedField) bool { return o.key == head })
 	if i < 0 {
 		for _, section := range sections {
 			if distance(head, section.key) == 1 && rest != "" {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// option is a field that has a key. Its other tags are:
+// keyedField is an option: a field that has a key. Its other tags are:
 //
 //	default   the value that it starts with, as a user would write it
 //	shown     what the reference gives as its default, where that is not one value
@@ -14,19 +14,19 @@ import (
 //	exact     white space is part of the value, and a list is not split at commas
 //	local     it is a path on this machine, in which ~/ is the home directory
 //	scaled    a bare number is in timeUnit
-type option struct {
+type keyedField struct {
 	key string
 	reflect.StructField
 }
 
-func (o option) is(tag string) bool { return o.Tag.Get(tag) == "true" }
+func (o keyedField) is(tag string) bool { return o.Tag.Get(tag) == "true" }
 
 // optionsOf lists the options of a struct, with those of the structs that it embeds.
-func optionsOf(t reflect.Type) []option {
-	var options []option
+func optionsOf(t reflect.Type) []keyedField {
+	var options []keyedField
 	for _, f := range reflect.VisibleFields(t) {
 		if key := f.Tag.Get("key"); key != "" {
-			options = append(options, option{key, f})
+			options = append(options, keyedField{key, f})
 		}
 	}
 	return options

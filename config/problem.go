@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
 // Error is everything that is wrong with a configuration.
@@ -31,15 +31,7 @@ type Problem struct {
 
 func (p Problem) String() string {
 	parts := slices.DeleteFunc([]string{p.Place, p.Option, p.Reason}, func(s string) bool { return s == "" })
-	var b strings.Builder
-	for _, r := range strings.Join(parts, ": ") {
-		if unicode.IsControl(r) && r != '\n' { // which could steer a terminal
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
+	return terminal.Lines(strings.Join(parts, ": "))
 }
 
 // findings collects what loading notices.
@@ -122,16 +114,6 @@ func (s scope) refuse(reason string, keys ...string) {
 		}
 	}
 }
-
-// optionError is a mistake in the named option, found where there is no scope to report it to.
-type optionError struct {
-	option string
-	err    error
-}
-
-func (e *optionError) Error() string { return e.option + ": " + e.err.Error() }
-
-func (e *optionError) Unwrap() error { return e.err }
 
 // each returns the errors that err joins.
 func each(err error) []error {

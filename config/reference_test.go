@@ -72,7 +72,7 @@ type reference struct {
 	comments map[string]string
 }
 
-func (r reference) meaning(section reflect.Type, o option) string {
+func (r reference) meaning(section reflect.Type, o keyedField) string {
 	owner := section
 	if len(o.Index) > 1 {
 		owner = section.FieldByIndex(o.Index[:len(o.Index)-1]).Type
@@ -94,7 +94,7 @@ var typeNames = map[reflect.Type]string{
 	reflect.TypeFor[map[string]string](): "map", reflect.TypeFor[map[string]expr.Template](): "map of expressions",
 }
 
-func choices(o option) []string {
+func choices(o keyedField) []string {
 	if o.Type == reflect.TypeFor[slog.Level]() {
 		return []string{"debug", "info", "warn", "error"}
 	}

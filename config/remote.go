@@ -2,12 +2,12 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/sftpipe/sftpipe/internal/option"
 	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
@@ -36,24 +36,24 @@ func (c *Connection) Remote() (remote.Options, error) {
 }
 
 // readFile returns the key or password in the file that an option names, or nil if it names none.
-func readFile(option, name string) ([]byte, error) {
+func readFile(key, name string) ([]byte, error) {
 	const limit = 16 << 20
 	if name == "" {
 		return nil, nil
 	}
 	file, err := os.Open(name)
 	if err != nil {
-		return nil, &optionError{option, err}
+		return nil, &option.Error{Option: key, Err: err}
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	switch {
 	case err != nil:
-		return nil, &optionError{option, err}
+		return nil, &option.Error{Option: key, Err: err}
 	case len(data) == 0:
-		return nil, &optionError{option, fmt.Errorf("%s is empty", name)}
+		return nil, option.Errorf(key, "%s is empty", name)
 	case len(data) > limit:
-		return nil, &optionError{option, fmt.Errorf("%s is larger than %s, so it is no key or password", name, Size(limit))}
+		return nil, option.Errorf(key, "%s is larger than %s, so it is no key or password", name, Size(limit))
 	}
 	return data, nil
 }
@@ -83,17 +83,17 @@ func (s scope) checkConnection(c *Connection) {
 	options, err := c.Remote()
 	warnings, faults := options.Validate()
 	for _, fault := range slices.Concat(each(err), each(faults)) {
-		option, reason := optionOf(fault)
-		if option == "privateKey" && !s.given(option) {
-			option = "privateKeyFile"
+		key, reason := optionOf(fault)
+		if key == "privateKey" && !s.given(key) {
+			key = "privateKeyFile"
 		}
 		// The user may well be in a URL that could not be read.
-		if option != "username" || s.sound("url") || !s.given("url") {
-			s.fail(option, "%v", reason)
+		if key != "username" || s.sound("url") || !s.given("url") {
+			s.fail(key, "%v", reason)
 		}
 	}
 	for _, warning := range warnings {
-		option, reason, _ := strings.Cut(warning, ": ")
-		s.warn(option, "%s", reason)
+		key, reason, _ := strings.Cut(warning, ": ")
+		s.warn(key, "%s", reason)
 	}
 }

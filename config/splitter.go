@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/option"
 	"github.com/sftpipe/sftpipe/splitter"
 )
 
@@ -48,14 +48,8 @@ func (s scope) checkSplitting(source *Source) splitter.Options {
 }
 
 // optionOf takes an error about one option apart.
-func optionOf(err error) (option string, reason error) {
-	if e, ok := errors.AsType[*optionError](err); ok {
-		return e.option, e.err
-	}
-	if e, ok := errors.AsType[*splitter.OptionError](err); ok {
-		return e.Option, e.Err
-	}
-	if e, ok := errors.AsType[*remote.OptionError](err); ok {
+func optionOf(err error) (name string, reason error) {
+	if e, ok := errors.AsType[*option.Error](err); ok {
 		return e.Option, e.Err
 	}
 	return "", err

@@ -17,7 +17,7 @@ import (
 
 // valueReader turns text into the value of one option.
 type valueReader struct {
-	option
+	keyedField
 	unit time.Duration // of a bare number
 }
 

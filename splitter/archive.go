@@ -2,7 +2,6 @@ package splitter
 
 import (
 	"archive/zip"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +30,7 @@ type archive struct {
 
 // rationed stops a directory that is too large from being read.
 type rationed struct {
-	*spool
+	*localCopy
 	left   int
 	lifted bool
 }
@@ -42,18 +41,18 @@ func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
 			return 0, errManyEntries
 		}
 	}
-	return r.spool.ReadAt(p, offset)
+	return r.localCopy.ReadAt(p, offset)
 }
 
-func openArchive(s *spool) (*archive, error) {
-	file := &rationed{spool: s, left: maxDirectory}
-	z, err := zip.NewReader(file, s.size)
+func openArchive(s *localCopy) (*archive, error) {
+	file := &rationed{localCopy: s, left: maxDirectory}
+	z, err := zip.NewReader(file, s.Size())
 	file.lifted = true
 	switch {
 	case file.left < 0, z != nil && len(z.File) > maxEntries:
 		return nil, errManyEntries
 	case z != nil: // an entry's name is never used as a path here, so zip.ErrInsecurePath does no harm
-	case s.size == 0, bytes.HasPrefix(s.head, []byte("PK")):
+	case s.Size() == 0, s.hasPrefix("PK"):
 		return nil, &record.Fault{Reason: "zip: the archive is cut off or damaged: " + err.Error(), CutOff: true}
 	default:
 		return nil, &record.Fault{Reason: "zip: the file is not in this format; set compression if its name misleads"}

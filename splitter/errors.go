@@ -2,22 +2,13 @@ package splitter
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
-	"unicode"
+
+	"github.com/sftpipe/sftpipe/internal/option"
+	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
-// OptionError is a mistake in one option.
-type OptionError struct {
-	// Option is the option's name in a configuration file, such as "jsonPath".
-	Option string
-	// Err says what is wrong with it.
-	Err error
-}
-
-func (e *OptionError) Error() string { return e.Option + ": " + e.Err.Error() }
-
-func (e *OptionError) Unwrap() error { return e.Err }
+// OptionError is a mistake in one option. Its field Option is the name in a configuration file, such as "jsonPath".
+type OptionError = option.Error
 
 // Error is a fault in a file's content. Reading the same bytes with the same options gives it again.
 // A failure of the underlying reader or of the local disk is never an Error.
@@ -35,20 +26,12 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	place := printable(e.File)
+	place := terminal.Line(e.File)
 	if e.Entry != "" {
-		place += ": entry " + printable(e.Entry)
+		place += ": entry " + terminal.Line(e.Entry)
 	}
 	if e.Line > 0 {
 		place += fmt.Sprintf(": line %d", e.Line)
 	}
 	return place + ": " + e.Reason
-}
-
-// printable quotes a name that could otherwise steer a terminal or forge a line of a log.
-func printable(name string) string {
-	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
-		return strconv.Quote(name)
-	}
-	return name
 }

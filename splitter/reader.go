@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sftpipe/sftpipe/internal/codec"
+	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/splitter/internal/delimited"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
@@ -22,9 +23,9 @@ type Reader struct {
 	name     string
 	layers   codec.Layers
 	source   source
-	spool    *spool   // nil unless the file is needed twice or at random
-	archive  *archive // nil unless the file is a zip archive
-	document document // the file itself, or the current entry
+	spool    *localCopy // nil unless the file is needed twice or at random
+	archive  *archive   // nil unless the file is a zip archive
+	document document   // the file itself, or the current entry
 
 	seeker io.Seeker // set by Resume, as is resume
 	resume Position
@@ -105,7 +106,7 @@ func (r *Reader) rewind() error {
 	var content io.Reader = &r.source
 	seeker := r.seeker
 	if r.spool != nil {
-		section := io.NewSectionReader(r.spool, 0, r.spool.size)
+		section := io.NewSectionReader(r.spool, 0, r.spool.Size())
 		content, seeker = section, section
 	}
 	r.source.expanded = 0
@@ -170,8 +171,6 @@ func (r *Reader) explain(err error) error {
 		return nil
 	case r.source.failed != nil:
 		return r.source.failed
-	case r.spool != nil && r.spool.failed != nil:
-		return r.spool.failed
 	}
 	if f, ok := errors.AsType[*record.Fault](err); ok {
 		return &Error{File: r.name, Entry: r.document.entry, Line: f.Line, Reason: f.Reason, CutOff: f.CutOff}
@@ -213,7 +212,7 @@ func (r *Reader) Summary() Summary {
 	s.Notes = slices.Clip(s.Notes)
 	for _, note := range d.table.Notes() {
 		if d.entry != "" {
-			note = printable(d.entry) + ": " + note
+			note = terminal.Line(d.entry) + ": " + note
 		}
 		if len(s.Notes) < maxNotes {
 			s.Notes = append(s.Notes, note)

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
 // The exit statuses.
@@ -41,7 +43,7 @@ func run() int {
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintf(os.Stderr, "sftpipe: %s\n", inert([]byte(strings.TrimSpace(err.Error()))))
+		fmt.Fprintf(os.Stderr, "sftpipe: %s\n", terminal.Lines(strings.TrimSpace(err.Error())))
 	}
 	if !started {
 		fmt.Fprintf(os.Stderr, "See \"%s --help\".\n", cmd.CommandPath())

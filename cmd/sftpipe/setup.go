@@ -101,7 +101,7 @@ func newLogger(out io.Writer, cfg *config.Config) *slog.Logger {
 	options := &slog.HandlerOptions{Level: cfg.Log.Level}
 	log := slog.New(slog.NewTextHandler(out, options))
 	if cfg.Log.Format == config.LogJSON {
-		log = slog.New(slog.NewJSONHandler(inertJSON(out, os.Stderr), options))
+		log = slog.New(slog.NewJSONHandler(terminalSafeJSON(out, os.Stderr), options))
 	}
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning)

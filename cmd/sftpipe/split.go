@@ -18,6 +18,7 @@ import (
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/health"
+	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/splitter"
 )
@@ -129,6 +130,6 @@ func printSummary(name string, s splitter.Summary) {
 		notes = append(notes, "warning: there is content of which nothing was selected; check jsonPath or xPath")
 	}
 	for _, note := range notes {
-		fmt.Fprintf(os.Stderr, "sftpipe: %s: %s\n", inert([]byte(name)), note)
+		fmt.Fprintf(os.Stderr, "sftpipe: %s: %s\n", terminal.Line(name), note)
 	}
 }

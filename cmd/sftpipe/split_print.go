@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/splitter"
 )
 
@@ -38,7 +39,7 @@ func newEventPrinter(o splitter.Options, asJSON bool) *eventPrinter {
 		p.context[name] = ""
 	}
 	if asJSON {
-		p.lines = json.NewEncoder(inertJSON(p.out, os.Stdout))
+		p.lines = json.NewEncoder(terminalSafeJSON(p.out, os.Stdout))
 		p.lines.SetEscapeHTML(false)
 	}
 	return p
@@ -75,7 +76,7 @@ func (p *eventPrinter) print(r splitter.Record, records *splitter.Reader) error 
 		return p.lines.Encode(line)
 	}
 	if p.terminal {
-		r.Payload = inert(r.Payload)
+		r.Payload = []byte(terminal.Lines(string(r.Payload)))
 	}
 	if _, err := p.out.Write(r.Payload); err != nil || p.binary {
 		return err
@@ -87,7 +88,7 @@ func (p *eventPrinter) print(r splitter.Record, records *splitter.Reader) error 
 func excerpt(r splitter.Record) []byte {
 	const longest = 64 << 10
 	if len(r.Payload) <= longest {
-		return inert(r.Payload)
+		return []byte(terminal.Lines(string(r.Payload)))
 	}
-	return append(inert(r.Payload[:longest]), "…"...)
+	return append([]byte(terminal.Lines(string(r.Payload[:longest]))), "…"...)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/status"
+	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
@@ -40,7 +40,7 @@ type messageLine struct {
 func newMessagePrinter(out io.Writer, asJSON bool) *messagePrinter {
 	p := &messagePrinter{out: bufio.NewWriterSize(out, 64<<10)}
 	if asJSON {
-		p.lines = json.NewEncoder(inertJSON(p.out, os.Stdout))
+		p.lines = json.NewEncoder(terminalSafeJSON(p.out, os.Stdout))
 		p.lines.SetEscapeHTML(false)
 	}
 	return p
@@ -56,12 +56,12 @@ func (p *messagePrinter) print(m *broker.Stored) error {
 		return p.err
 	}
 	// Further lines are indented, so that no payload can pass for a message of its own.
-	origin, body := status.Origin(m), bytes.ReplaceAll(inert(m.Data), []byte("\n"), []byte("\n    "))
+	origin, body := status.Origin(m), strings.ReplaceAll(terminal.Lines(string(m.Data)), "\n", "\n    ")
 	if m.Header.Get(wire.FileSize) != "" {
-		body = fmt.Appendf(nil, "(a chunk of %d bytes)", len(m.Data))
+		body = fmt.Sprintf("(a chunk of %d bytes)", len(m.Data))
 	}
 	if reason := m.Header.Get(wire.RejectReason); reason != "" {
-		body = fmt.Appendf(nil, "%s\n    %s", wire.Line(reason), body)
+		body = fmt.Sprintf("%s\n    %s", wire.Line(reason), body)
 	} else if rest, ok := strings.CutPrefix(m.Subject, strings.TrimSuffix(wire.NoticeSubjects, ">")); ok {
 		_, origin, _ = strings.Cut(wire.Line(rest), ".")
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/sftpipe/sftpipe/test/rig"
 )
 
-// terminal is a run of sftpipe on a pseudo-terminal.
-type terminal struct {
+// screen is a run of sftpipe on a pseudo-terminal.
+type screen struct {
 	t       *testing.T
 	cmd     *exec.Cmd
 	reading sync.WaitGroup
@@ -28,9 +28,9 @@ type terminal struct {
 }
 
 // onTerminal starts a command on the one source orders. Its standard output is the terminal too, unless stdout is given.
-func onTerminal(t *testing.T, w *apptest.World, stdout *os.File, args ...string) *terminal {
+func onTerminal(t *testing.T, w *apptest.World, stdout *os.File, args ...string) *screen {
 	t.Helper()
-	term := &terminal{t: t, cmd: exec.CommandContext(t.Context(), "sftpipe", args...)}
+	term := &screen{t: t, cmd: exec.CommandContext(t.Context(), "sftpipe", args...)}
 	term.cmd.Dir = filepath.Dir(rig.Config(t, w.Expand("sources: {orders: {url: SFTP/in/, QUICK}}")))
 	term.cmd.Env = []string{"NATS_URL=" + w.NATS.URL(), "SFTPIPE_HTTP_LISTEN=off", "TERM=xterm", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	if stdout != nil {
@@ -51,25 +51,25 @@ func onTerminal(t *testing.T, w *apptest.World, stdout *os.File, args ...string)
 	return term
 }
 
-func (term *terminal) Write(p []byte) (int, error) {
+func (term *screen) Write(p []byte) (int, error) {
 	term.mu.Lock()
 	defer term.mu.Unlock()
 	return term.shown.Write(p)
 }
 
-func (term *terminal) text() string {
+func (term *screen) text() string {
 	term.mu.Lock()
 	defer term.mu.Unlock()
 	return term.shown.String()
 }
 
-func (term *terminal) await(text string) {
+func (term *screen) await(text string) {
 	term.t.Helper()
 	rig.Await(term.t, text, func() bool { return strings.Contains(term.text(), text) })
 }
 
 // end waits for an exit status, and returns all that was shown.
-func (term *terminal) end(status int) string {
+func (term *screen) end(status int) string {
 	term.t.Helper()
 	if err := term.cmd.Wait(); term.cmd.ProcessState.ExitCode() != status {
 		term.t.Errorf("%v ended with %v, want status %d", term.cmd.Args, err, status)

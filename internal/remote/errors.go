@@ -39,15 +39,6 @@ type DialError struct{ Err error }
 func (e *DialError) Error() string { return e.Err.Error() }
 func (e *DialError) Unwrap() error { return e.Err }
 
-// OptionError is a mistake in one option.
-type OptionError struct {
-	Option string // as written in the configuration, such as "ciphers"
-	Err    error
-}
-
-func (e *OptionError) Error() string { return e.Option + ": " + e.Err.Error() }
-func (e *OptionError) Unwrap() error { return e.Err }
-
 // HostKeyError means that the server offered a host key that is not trusted. No credentials were sent.
 type HostKeyError struct {
 	Addr    string

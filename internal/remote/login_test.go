@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sftpipe/sftpipe/internal/option"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -172,7 +173,7 @@ func TestValidate(t *testing.T) {
 		c.set(&o)
 		_, err := o.Validate()
 		wantError(t, err, nil, c.mention)
-		mistake, _ := errors.AsType[*OptionError](err)
+		mistake, _ := errors.AsType[*option.Error](err)
 		wantEqual(t, "option", mistake.Option, c.option)
 		_, err = New(o)
 		wantError(t, err, nil, c.mention)

@@ -8,6 +8,8 @@ import (
 	"net"
 	"strconv"
 	"time"
+
+	"github.com/sftpipe/sftpipe/internal/option"
 )
 
 // The values of [Options.StrictHostKeyChecking].
@@ -74,11 +76,11 @@ func (f *findings) warn(option, format string, args ...any) {
 	f.warnings = append(f.warnings, option+": "+fmt.Sprintf(format, args...))
 }
 
-func (f *findings) fail(option, format string, args ...any) {
-	f.errs = append(f.errs, &OptionError{Option: option, Err: fmt.Errorf(format, args...)})
+func (f *findings) fail(name, format string, args ...any) {
+	f.errs = append(f.errs, option.Errorf(name, format, args...))
 }
 
-// Validate checks the options without using the network. The error joins one [*OptionError] for each mistake, and
+// Validate checks the options without using the network. The error joins one [*option.Error] for each mistake, and
 // each warning begins with the name of its option.
 func (o Options) Validate() (warnings []string, err error) {
 	_, f := o.server()

@@ -1,4 +1,4 @@
-package splitter
+package spool
 
 import (
 	"bytes"
@@ -9,14 +9,15 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestSpoolKeepsNoPlainTextOnDisk(t *testing.T) {
+func TestKeepsNoPlainTextOnDisk(t *testing.T) {
 	text := bytes.Repeat([]byte("account 12345678\n"), 40_000)
-	s := &spool{source: &source{}}
+	const memory = 256 << 10
+	s := New(memory)
 	if _, err := io.Copy(s, io.LimitReader(bytes.NewReader(text), int64(len(text)))); err != nil {
 		t.Fatal(err)
 	}
 	onDisk, err := io.ReadAll(io.NewSectionReader(s.file, 0, s.size))
-	if err != nil || len(onDisk) != len(text)-spoolMemory || bytes.Contains(onDisk, []byte("account")) {
+	if err != nil || len(onDisk) != len(text)-memory || bytes.Contains(onDisk, []byte("account")) {
 		t.Errorf("%d bytes on disk, %v, beginning %.40q", len(onDisk), err, onDisk)
 	}
 	rapid.Check(t, func(t *rapid.T) {
