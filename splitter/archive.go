@@ -81,7 +81,7 @@ func (r *Reader) openEntry() error {
 	a.entries = a.entries[1:]
 	r.document.entry = f.Name
 	layers := codec.LayersOf(f.Name)
-	if fileTypes[extensionOf(layers)] == "" && fileTypes[extensionOf(r.layers)] != "" {
+	if formatOfExtension(extensionOf(layers)) == nil && formatOfExtension(extensionOf(r.layers)) != nil {
 		layers.Base = r.layers.Base // orders.json.zip says what an entry called data does not
 	}
 	const encrypted = 1

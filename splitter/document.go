@@ -1,21 +1,20 @@
 package splitter
 
 import (
-	"cmp"
 	"io"
 	"path"
 	"strings"
 
-	"github.com/sftpipe/sftpipe/internal/charset"
 	"github.com/sftpipe/sftpipe/internal/codec"
 	"github.com/sftpipe/sftpipe/splitter/internal/delimited"
-	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
 
 // document is a file, or an entry of an archive, being read in its format.
 type document struct {
-	entry   string
-	records interface{ Next() (record.Record, error) }
+	entry     string
+	extension string
+	format    *format
+	records   parser
 
 	// At most one of these three is set, and is the same as records.
 	table  *delimited.Reader
@@ -28,25 +27,7 @@ type document struct {
 	mark      int64    // the size of the byte order mark
 }
 
-var fileTypes = map[string]string{
-	".json": JSON, ".ndjson": JSON, ".jsonl": JSON, ".geojson": JSON, ".xml": XML, ".csv": Delimited, ".tsv": Delimited,
-}
-
 func extensionOf(l codec.Layers) string { return strings.ToLower(path.Ext(l.Base)) }
-
-func (s *Splitter) fileType(extension string) string {
-	o := s.options
-	if t := cmp.Or(o.FileType, fileTypes[extension]); t != "" {
-		return t
-	}
-	switch {
-	case o.JSONPath != "" && o.XPath == "":
-		return JSON
-	case o.XPath != "" && o.JSONPath == "":
-		return XML
-	}
-	return Delimited
-}
 
 // layersOf says what must be taken off a file to get at its content.
 func (s *Splitter) layersOf(name string) codec.Layers {
@@ -71,37 +52,13 @@ func (r *Reader) openDocument(l codec.Layers, content io.Reader) error {
 	if l.Compression == codec.Gzip || l.Compression == codec.Zstd {
 		content = r.source.bound(codec.Decompress(content, l.Compression), string(l.Compression))
 	}
-	extension := extensionOf(l)
-	fileType := s.fileType(extension)
-	if fileType == Binary {
-		d.chunks = newChunker(content, s.options.ChunkSize)
-		d.records = d.chunks
-		return nil
-	}
-	file := peek(content)
-	if fault := refuseKnownFormat(file.head); fault != nil {
-		return fault
-	}
-	if fileType == XML {
-		records := s.xml.Reader(file, s.options.Charset, s.limits)
-		d.records, d.path, d.context = records, records, s.xml.context
-		return nil
-	}
-	decoded := charset.NewReader(file, s.charset)
-	text := peek(decoded)
-	if fault := refuseNonText(text.head, s.delimiters); fault != nil && (text.err == nil || text.err == io.EOF) {
-		return fault
-	}
-	d.converted = !decoded.Charset().IsUTF8()
-	if fileType == JSON {
-		records := s.json.Reader(text, extension == ".jsonl" || extension == ".ndjson", s.limits)
-		d.records, d.path, d.context = records, records, s.json.context
-		return nil
-	}
-	d.table = s.table.Reader(text, delimited.Source{Charset: decoded.Charset().Name(), Tabs: extension == ".tsv"})
-	d.records, d.mark = d.table, int64(decoded.BOMSize())
-	d.plain = !d.converted && !r.layers.PGP && r.layers.Compression == codec.None
-	return nil
+	d.extension = extensionOf(l)
+	d.format = s.formatOf(d.extension)
+	r.documents++
+	var err error
+	d.records, err = d.format.open(s, d, content)
+	d.plain = d.table != nil && !d.converted && !r.layers.PGP && r.layers.Compression == codec.None
+	return err
 }
 
 func (r *Reader) closeDocument() {

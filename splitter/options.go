@@ -57,6 +57,11 @@ type Options struct {
 	SkipLines int
 	// SkipTrailingLines is the number of lines after the table. Blank lines at the very end do not count.
 	SkipTrailingLines int
+	// Trailer makes the last line no record, and gives it to the Checker of [Reader.Precheck]. It counts as one of
+	// SkipTrailingLines.
+	Trailer bool
+	// RawRows saves building JSON for a caller that uses [Reader.Row]. A row's Payload is then its own bytes.
+	RawRows bool
 
 	// JSONPath selects the records of a JSON file (RFC 9535), "$" by default.
 	JSONPath string

@@ -49,7 +49,7 @@ func TestFingerprintCoversEveryOption(t *testing.T) {
 		FileType: splitter.XML, Charset: "latin1", Compression: "gzip", PGPKey: key, PGPPassphrase: "x", PGPSigner: key,
 		MaxEventSize: 1 << 20, MaxDocumentSize: 1, ChunkSize: 1, Validate: true, StopOnException: true,
 		EventDelimiter: "~", PayloadFormat: "text", IgnoreHeaderLine: true, ParamNames: lines("a"), ParamDelimiter: ";", Quote: "none",
-		SkipLines: 1, SkipTrailingLines: 1, JSONPath: "$.a", XPath: "/a",
+		SkipLines: 1, SkipTrailingLines: 1, Trailer: true, RawRows: true, JSONPath: "$.a", XPath: "/a",
 		Namespaces: map[string]string{"a": "/a"}, Context: map[string]string{"a": "/a"},
 	})
 	plain := newSplitter(t, options{}).Fingerprint()

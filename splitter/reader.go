@@ -30,11 +30,15 @@ type Reader struct {
 	seeker io.Seeker // set by Resume, as is resume
 	resume Position
 
-	begun   bool
-	number  int64
-	context []string
-	summary Summary
-	err     error
+	checker  Checker // set by Precheck
+	checking bool    // the checker is being shown the file
+
+	begun     bool
+	documents int
+	number    int64
+	context   []string
+	summary   Summary
+	err       error
 }
 
 // Split reads the file called name from r. The name's extensions say what the options leave open.
@@ -69,6 +73,11 @@ func (r *Reader) Next() (Record, error) {
 		r.err = r.explain(err)
 		return Record{}, r.err
 	}
+	return r.count(next), nil
+}
+
+// count gives a record its number.
+func (r *Reader) count(next record.Record) Record {
 	if next.Reject != "" && r.document.converted && !utf8.Valid(next.Payload) {
 		next.Truncated = true // conversion has replaced the bytes that it could not read
 	}
@@ -77,56 +86,58 @@ func (r *Reader) Next() (Record, error) {
 	return Record{
 		Number: r.number, Payload: next.Payload, Line: next.Line, Reject: next.Reject, Truncated: next.Truncated,
 		Entry: r.document.entry, Last: r.document.chunks != nil && r.document.chunks.last,
-	}, nil
+	}
 }
 
 func (r *Reader) begin() error {
-	validate := r.splitter.options.Validate && r.splitter.options.FileType != Binary
+	validate := r.splitter.options.Validate && r.splitter.options.FileType != Binary || r.checker != nil
 	if r.layers.PGP || r.layers.Compression == codec.Zip || validate {
 		if err := r.fillSpool(); err != nil {
 			return err
 		}
 	}
 	if validate {
-		err := r.rewind()
-		for err == nil {
-			_, err = r.read(true)
-		}
-		if err != io.EOF {
+		if err := r.precheck(); err != nil {
 			return err
 		}
 	}
-	return r.rewind()
-}
-
-// rewind goes to before the first record that is to be given.
-func (r *Reader) rewind() error {
-	r.closeDocument()
-	r.summary, r.number = Summary{}, r.resume.Record
-	var content io.Reader = &r.source
-	seeker := r.seeker
-	if r.spool != nil {
-		section := io.NewSectionReader(r.spool, 0, r.spool.Size())
-		content, seeker = section, section
-	}
-	r.source.expanded = 0
-	var err error
-	if r.layers.Compression == codec.Zip {
-		r.archive, err = openArchive(r.spool)
-		r.summary.Unselected = err == nil && r.archive.allHidden
-	} else {
-		err = r.openDocument(r.layers, content)
-	}
-	if err != nil || r.resume.Record == 0 {
+	if err := r.rewind(); err != nil || r.resume.Record == 0 {
 		return err
 	}
-	return r.skipDelivered(content, seeker)
+	r.number = r.resume.Record
+	return r.skipDelivered()
 }
 
-func (r *Reader) skipDelivered(content io.Reader, seeker io.Seeker) error {
+// content is the file after PGP, and the way to seek in it.
+func (r *Reader) content() (io.Reader, io.Seeker) {
+	if r.spool == nil {
+		return &r.source, r.seeker
+	}
+	section := io.NewSectionReader(r.spool, 0, r.spool.Size())
+	return section, section
+}
+
+// rewind goes to before the file's first record.
+func (r *Reader) rewind() error {
+	r.closeDocument()
+	r.summary = Summary{}
+	r.number = 0
+	r.source.expanded = 0
+	if r.layers.Compression != codec.Zip {
+		content, _ := r.content()
+		return r.openDocument(r.layers, content)
+	}
+	var err error
+	r.archive, err = openArchive(r.spool)
+	r.summary.Unselected = err == nil && r.archive.allHidden
+	return err
+}
+
+func (r *Reader) skipDelivered() error {
 	at, d := r.resume, &r.document
 	if d.plain && at.Offset > d.mark {
 		return d.table.Resume(delimited.Position{Offset: at.Offset - d.mark, Line: at.Line, Short: at.Short}, func() (io.Reader, error) {
+			content, seeker := r.content()
 			_, err := seeker.Seek(at.Offset, io.SeekStart)
 			return content, err
 		})
@@ -153,6 +164,11 @@ func (r *Reader) read(strict bool) (record.Record, error) {
 				return next, err
 			}
 			r.summary.Unselected = r.summary.Unselected || r.document.path != nil && r.document.path.Unselected()
+			if r.checking {
+				if err := r.checkEnd(); err != nil {
+					return record.Record{}, err
+				}
+			}
 		}
 		if r.archive == nil {
 			return record.Record{}, io.EOF
@@ -180,6 +196,18 @@ func (r *Reader) explain(err error) error {
 	}
 	return err
 }
+
+// FileType is the format of the record that Next has just returned. The entries of an archive may differ in it.
+func (r *Reader) FileType() string {
+	if r.document.format == nil {
+		return ""
+	}
+	return r.document.format.name
+}
+
+// Document is a number above 0 that changes whenever reading starts on the file or on an entry of an archive.
+// It tells a caller when to look at FileType and at a row's Columns again.
+func (r *Reader) Document() int { return r.documents }
 
 // Context is the last value that the context path of this name had before the current record, or "".
 func (r *Reader) Context(name string) string {

@@ -63,7 +63,7 @@ func (m *mistakes) notNegative(option string, value int64) {
 func New(o Options) (*Splitter, error) {
 	var m mistakes
 	o.FileType, o.Compression, o.PayloadFormat = strings.ToLower(o.FileType), strings.ToLower(o.Compression), strings.ToLower(o.PayloadFormat)
-	m.oneOf("fileType", o.FileType, Delimited, JSON, XML, Binary)
+	m.oneOf("fileType", o.FileType, formatNames()...)
 	m.oneOf("compression", o.Compression, string(codec.Gzip), string(codec.Zstd), string(codec.Zip), string(codec.None))
 	if o.FileType == Binary && o.Compression == string(codec.Zip) {
 		m.add("compression", errors.New("a binary file travels whole, so a zip archive cannot be unpacked into one"))
@@ -112,7 +112,10 @@ func tableOptions(o Options, m *mistakes) delimited.Options {
 	t := delimited.Options{
 		End: unescape.Replace(o.EventDelimiter), Separator: unescape.Replace(o.ParamDelimiter), Quote: cmp.Or(o.Quote, `"`),
 		Names: o.ParamNames, Header: o.IgnoreHeaderLine, Text: o.PayloadFormat == "text",
-		SkipLines: o.SkipLines, SkipTrailingLines: o.SkipTrailingLines,
+		SkipLines: o.SkipLines, SkipTrailingLines: o.SkipTrailingLines, RawRows: o.RawRows,
+	}
+	if o.Trailer {
+		t.SkipTrailingLines = max(t.SkipTrailingLines, 1)
 	}
 	m.oneOf("payloadFormat", o.PayloadFormat, "json", "text")
 	m.notNegative("skipLines", int64(o.SkipLines))
@@ -160,6 +163,9 @@ func (s *Splitter) hash(t delimited.Options) string {
 			fmt.Fprintf(h, "%q=%q ", key, pairs[key])
 		}
 		fmt.Fprintln(h)
+	}
+	if o.Trailer || o.RawRows {
+		fmt.Fprintf(h, "%t %t\n", o.Trailer, o.RawRows)
 	}
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Header bool
 	// Text passes rows on untouched.
 	Text bool
+	// RawRows checks rows as usual, but builds no JSON.
+	RawRows bool
 	// SkipLines and SkipTrailingLines count the lines around the table.
 	SkipLines, SkipTrailingLines int
 }

@@ -10,7 +10,8 @@ import (
 
 // columns holds the names of a table's columns as the text that comes before each value in a JSON object.
 type columns struct {
-	keys [][]byte // `{"first":"`, `,"second":"`
+	names []string
+	keys  [][]byte // `{"first":"`, `,"second":"`
 }
 
 // newColumns makes the names usable as keys: trimmed, none empty and no two alike.
@@ -40,6 +41,7 @@ func newColumns(names []string) *columns {
 func unnamed(index int) string { return "column" + strconv.Itoa(index+1) }
 
 func (c *columns) add(name string) {
+	c.names = append(c.names, name)
 	key := append(make([]byte, 0, len(name)+5), `,"`...)
 	if len(c.keys) == 0 {
 		key[0] = '{'

@@ -49,6 +49,8 @@ type Reader struct {
 	buffers *buffers
 	in      scanner
 	out     []byte
+	values  []byte // the cells of this row that had to be unescaped
+	trailer *trailerCutter
 
 	syntax  *syntax // nil until the head is read
 	columns *columns
@@ -74,7 +76,8 @@ func (f *Format) Reader(text io.Reader, source Source) *Reader {
 
 func (r *Reader) start(text io.Reader, at Position) {
 	if o := r.format.options; o.SkipTrailingLines > 0 {
-		text = &trailerCutter{r: text, lines: o.SkipTrailingLines, end: r.format.lines.end}
+		r.trailer = &trailerCutter{r: text, lines: o.SkipTrailingLines, end: r.format.lines.end}
+		text = r.trailer
 	}
 	// A header is no event, so a small limit on events does not bind it.
 	hold := max(r.format.limits.Event, 1<<20)
@@ -184,6 +187,10 @@ func (r *Reader) object(row *row) record.Record {
 	for len(r.columns.keys) < width {
 		r.columns.add(unnamed(len(r.columns.keys)))
 	}
+	r.values = r.values[:0]
+	if r.format.options.RawRows {
+		return record.Record{Payload: row.raw, Line: row.line}
+	}
 	limits := r.format.limits
 	if n := len(row.raw); n+n/4 > cap(r.out) {
 		r.out = make([]byte, 0, n+n/2+bufferSize) // at once, since append would leave much garbage
@@ -206,4 +213,32 @@ func (r *Reader) reject(reason string) record.Record {
 
 func (r *Reader) invalidBytes() string {
 	return "the row has bytes that are not valid " + r.charset + "; set charset to the one that the file was saved in, such as windows-1252"
+}
+
+// Columns are the names of the columns.
+func (r *Reader) Columns() []string { return r.columns.names }
+
+// Len is the number of cells in the last record.
+func (r *Reader) Len() int { return min(len(r.in.row.cells), len(r.columns.names)) }
+
+// Raw is the text of the last record.
+func (r *Reader) Raw() []byte { return r.in.row.raw }
+
+// Cell is a value of the last record.
+func (r *Reader) Cell(index int) []byte {
+	c := r.in.row.cells[index]
+	if c.traits&doubled == 0 {
+		return r.in.row.raw[c.from:c.to]
+	}
+	start := len(r.values)
+	r.values = append(r.values, r.in.row.text(c, r.syntax.quote)...)
+	return r.values[start:]
+}
+
+// LastLine is the last of the trailing lines that were skipped, once Next has returned io.EOF.
+func (r *Reader) LastLine() []byte {
+	if r.trailer == nil {
+		return nil
+	}
+	return r.trailer.last
 }

@@ -18,6 +18,7 @@ type trailerCutter struct {
 	held   bytes.Buffer
 	size   int64
 	closed bool
+	last   []byte // the last line that is not blank
 }
 
 func (t *trailerCutter) Read(p []byte) (int, error) {
@@ -51,6 +52,9 @@ func (t *trailerCutter) cut() error {
 		text = text[:starts[i]]
 		// What an editor or a spreadsheet leaves after the last line is not one that the user counted.
 		if left < t.lines || len(bytes.Trim(bytes.TrimSuffix(line, []byte(t.end)), " \t\r\n\x1a,;|")) > 0 {
+			if left == t.lines {
+				t.last = bytes.Clone(bytes.TrimRight(bytes.TrimSuffix(line, []byte(t.end)), "\r\n\x1a"))
+			}
 			left--
 		}
 	}
