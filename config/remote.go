@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/sftpipe/sftpipe/internal/option"
-	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 )
 
 // Remote returns the options for dialling, with the key and password files read. The caller adds Pins and Logger.
-func (c *Connection) Remote() (remote.Options, error) {
-	o := remote.Options{
+func (c *Connection) Remote() (sftp.Options, error) {
+	o := sftp.Options{
 		Addr: c.URL.Addr(), Username: c.Username, Password: c.Password.Reveal(), PrivateKeyPassphrase: c.PrivateKeyPassphrase.Reveal(),
 		KnownHostsFile: c.KnownHostsFile, HostKeys: c.HostKey,
 		StrictHostKeyChecking: string(c.StrictHostKeyChecking), AutoCreateKnownHostsFile: c.AutoCreateKnownHostsFile,

@@ -202,7 +202,7 @@ func (r *run) createEmpty(name string) error {
 }
 
 // closeFinal closes a file and gives it its mode.
-func (r *run) closeFinal(file *remote.Writer, name string) error {
+func (r *run) closeFinal(file remote.Writer, name string) error {
 	if err := file.Close(); err != nil || r.cfg.Chmod == 0 {
 		return err
 	}

@@ -49,7 +49,7 @@ func (r *run) removeLeftovers() error {
 	return r.reached(stepRemoved)
 }
 
-func (r *run) remove(conn *remote.Conn, f checkpoint.SinkFile) error {
+func (r *run) remove(conn remote.Conn, f checkpoint.SinkFile) error {
 	for _, name := range []string{writtenAs(f.File), string(f.Marker.Temp)} {
 		if name == "" {
 			continue

@@ -35,7 +35,7 @@ func (o *output) write(p []byte) error {
 
 // upload is an open file on the server, under its layers of buffering, compression and encryption.
 type upload struct {
-	file *remote.Writer
+	file remote.Writer
 	top  io.Writer
 	// ends finish the layers, from the lowest up.
 	ends []func() error
@@ -55,7 +55,7 @@ func (s *Sink) compresses() bool {
 }
 
 // layer stacks the sink's layers on a new file.
-func (s *Sink) layer(file *remote.Writer, o *output) (*upload, error) {
+func (s *Sink) layer(file remote.Writer, o *output) (*upload, error) {
 	u := &upload{file: file}
 	if u.top = u; o.plain {
 		return u, nil

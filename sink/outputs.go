@@ -28,7 +28,7 @@ const (
 type outputs struct {
 	open   []*output
 	opened time.Time
-	conn   *remote.Conn // that the uploads use
+	conn   remote.Conn // that the uploads use
 	spool  spool
 	tags   int
 	// inherited is what the last run had open.
@@ -176,7 +176,7 @@ func (r *run) beginUpload(o *output) error {
 }
 
 // create makes a file, and its folder if need be.
-func (r *run) create(name string) (*remote.Writer, error) {
+func (r *run) create(name string) (remote.Writer, error) {
 	if err := r.lease.Check(); err != nil {
 		return nil, err
 	}

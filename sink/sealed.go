@@ -96,9 +96,9 @@ func (r *run) rename(s checkpoint.Staged, override bool) (gone bool, err error) 
 	if err := r.lease.Check(); err != nil {
 		return false, err
 	}
-	move := (*remote.Conn).Rename
+	move := remote.Conn.Rename
 	if override || r.cfg.FileExist == config.FileExistOverride {
-		move = (*remote.Conn).Replace
+		move = remote.Conn.Replace
 	}
 	if err = move(conn, r.ctx, from, to); err == nil || !r.refused(err) {
 		return false, err

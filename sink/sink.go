@@ -36,7 +36,7 @@ const (
 type Deps struct {
 	Broker *broker.Broker
 	Store  *checkpoint.Store
-	Server *remote.Server
+	Server remote.Server
 	Board  *health.Board
 	// Logger already carries the workflow's name.
 	Logger *slog.Logger

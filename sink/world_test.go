@@ -24,7 +24,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
@@ -123,7 +123,7 @@ func (w *world) sink(options string) *Sink {
 	o, err := cfg.Remote()
 	check(w.t, err)
 	o.Logger, o.MaximumReconnectAttempts = logger, 0
-	server, err := remote.New(o)
+	server, err := sftp.New(o)
 	check(w.t, err)
 	w.t.Cleanup(server.Disconnect)
 	s, err := New(cfg, Deps{Broker: w.broker, Store: w.store, Server: server, Board: &health.Board{}, Logger: logger})

@@ -21,13 +21,13 @@ var errDiffers = errors.New("superseded")
 type delivery struct {
 	*session
 	candidate *candidate
-	conn      *remote.Conn
+	conn      remote.Conn
 	turn      *turn
 
 	// The outbox writes to entry while the file is read, so reading goes by snapshot, the entry as it was claimed.
 	entry    *checkpoint.File
 	snapshot checkpoint.File
-	file     *remote.Reader
+	file     remote.Reader
 	openErr  error
 	track    *track
 	summary  splitter.Summary

@@ -25,7 +25,7 @@ var inProcess struct{ jobs, aheadBytes atomic.Int64 }
 
 // jobs is the work in hand.
 type jobs struct {
-	conn   *remote.Conn
+	conn   remote.Conn
 	convoy *convoy
 	queue  []*candidate
 	chores []chore

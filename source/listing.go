@@ -71,7 +71,7 @@ type lister struct {
 	reported map[string]string // the folders that the last poll could not read, and why
 }
 
-func (l *lister) list(ctx context.Context, conn *remote.Conn) (*listing, error) {
+func (l *lister) list(ctx context.Context, conn remote.Conn) (*listing, error) {
 	if l.selector.needsLogin() {
 		login, err := conn.Absolute(ctx, ".")
 		if err != nil {

@@ -47,7 +47,7 @@ func (p *polls) touch(place string) {
 
 // polled is the outcome of one poll.
 type polled struct {
-	conn    *remote.Conn
+	conn    remote.Conn
 	listing *listing
 	err     error
 }

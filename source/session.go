@@ -275,4 +275,4 @@ func (s *session) watchPeers(now time.Time) error {
 }
 
 // connected reports whether a connection can be given to a job.
-func connected(conn *remote.Conn) bool { return conn != nil && conn.Err() == nil }
+func connected(conn remote.Conn) bool { return conn != nil && conn.Err() == nil }

@@ -34,7 +34,7 @@ import (
 type Deps struct {
 	Broker *broker.Broker
 	Store  *checkpoint.Store
-	Server *remote.Server
+	Server remote.Server
 	Board  *health.Board
 	Logger *slog.Logger
 }

@@ -19,7 +19,7 @@ const maxRenumber = 1 << 20
 // tidying is the job of moving or deleting one file. Each step can be repeated after a break at any other.
 type tidying struct {
 	*session
-	conn  *remote.Conn
+	conn  remote.Conn
 	entry *checkpoint.File
 	// sftp outlasts the lease: having renamed a file, the job must be able to put it back if it is the wrong one.
 	sftp context.Context

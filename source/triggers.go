@@ -41,7 +41,7 @@ func (d directory) Lacks(n checkpoint.Node) bool {
 
 // triggers tells a batch's planner of the done markers and manifests in a listing.
 // If a manifest has yet to settle, it returns until when.
-func (s *surveyor) triggers(ctx context.Context, conn *remote.Conn, l *listing) (settled time.Time) {
+func (s *surveyor) triggers(ctx context.Context, conn remote.Conn, l *listing) (settled time.Time) {
 	if s.planner == nil {
 		return settled
 	}
@@ -63,7 +63,7 @@ func (s *surveyor) triggers(ctx context.Context, conn *remote.Conn, l *listing) 
 	return settled
 }
 
-func (s *surveyor) readManifest(ctx context.Context, conn *remote.Conn, l *listing, w batch.Wanted) error {
+func (s *surveyor) readManifest(ctx context.Context, conn remote.Conn, l *listing, w batch.Wanted) error {
 	file := w.Manifest
 	if file.Size > batch.MaxManifestSize {
 		return fmt.Errorf("it is larger than the limit of %d bytes", batch.MaxManifestSize)

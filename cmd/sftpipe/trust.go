@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sftpipe/sftpipe/internal/app"
+	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 )
 
 func newTrust() *cobra.Command {
@@ -35,9 +36,13 @@ sftpipe uses the new key at its next try.`,
 				return err
 			}
 			defer client.Close()
-			server, err := client.Server(workflow, false)
+			endpoint, err := client.Server(workflow, false)
 			if err != nil {
 				return err
+			}
+			server, ok := endpoint.(*sftp.Server)
+			if !ok {
+				return fmt.Errorf("%s uses a local folder, which has no host key", workflow)
 			}
 			key, err := server.HostKey(ctx)
 			if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/source"
 )
 
@@ -133,7 +134,7 @@ func Connection(cfg *config.Config, workflow string) (*config.Connection, error)
 
 // Server returns a workflow's way to its SFTP server. With readOnly, a host key that is met for the first time is
 // accepted as it would be, and recorded nowhere.
-func (c *Client) Server(workflow string, readOnly bool) (*remote.Server, error) {
+func (c *Client) Server(workflow string, readOnly bool) (remote.Server, error) {
 	connection, err := Connection(c.Config, workflow)
 	if err != nil {
 		return nil, err
@@ -146,7 +147,7 @@ func (c *Client) Server(workflow string, readOnly bool) (*remote.Server, error) 
 	if c.Store != nil {
 		options.Pins = c.Store
 	}
-	return remote.New(options)
+	return sftp.New(options)
 }
 
 // SourceConfig returns the options of a source.

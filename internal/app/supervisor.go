@@ -28,7 +28,7 @@ const (
 type supervisor struct {
 	Workflow
 	client *Client
-	server *remote.Server
+	server remote.Server
 	log    *slog.Logger
 	work   func(stop context.Context, lease *checkpoint.Lease) error
 	shared bool

@@ -15,7 +15,7 @@ import (
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/health"
-	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -47,7 +47,7 @@ func BenchmarkIdlePoll(b *testing.B) {
 
 		options, err := cfg.Sources["orders"].Remote()
 		check(b, err)
-		server, err := remote.New(options)
+		server, err := sftp.New(options)
 		check(b, err)
 		defer server.Disconnect()
 		conn, err := server.Connect(b.Context())

@@ -1,9 +1,11 @@
-package remote
+package sftp
 
 import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 const (
@@ -173,7 +175,7 @@ func (f *fetch) receive(p *piece) (short bool, err error) {
 	if p.data == nil {
 		answer, err := p.call.wait(f.ctx, fxpData)
 		if answered(err, statusEOF) {
-			return false, ErrChanged
+			return false, remote.ErrChanged
 		} else if err != nil {
 			return false, err
 		}
@@ -181,7 +183,7 @@ func (f *fetch) receive(p *piece) (short bool, err error) {
 		if answer.short || len(data) > p.length {
 			return false, errMalformed
 		} else if len(data) == 0 { // how some servers say that the file has ended
-			return false, ErrChanged
+			return false, remote.ErrChanged
 		}
 		p.data = data
 	}
@@ -200,7 +202,7 @@ func (f *fetch) verify(fstat *call) error {
 		if err != nil && !answered(err) {
 			return err
 		} else if err != nil || f.contradicts(a) {
-			return ErrChanged
+			return remote.ErrChanged
 		}
 	} else if a.has(attrSize) {
 		return nil
@@ -224,7 +226,7 @@ func (f *fetch) probe() error {
 		return err
 	}
 	if int64(got) != want {
-		return ErrChanged
+		return remote.ErrChanged
 	}
 	return nil
 }

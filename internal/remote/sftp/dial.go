@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"context"
@@ -9,16 +9,18 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 // mismatchError is a connection failure that dialling again cannot mend: the two sides share no algorithm.
 type mismatchError struct{ *ssh.AlgorithmNegotiationError }
 
-func (e *mismatchError) Unwrap() error { return ErrConnection }
+func (e *mismatchError) Unwrap() error { return remote.ErrConnection }
 
 func (e *mismatchError) Error() string {
 	text := fmt.Sprintf("%v: no common algorithm for %s: the server offers %s",
-		ErrConnection, e.What, printable(strings.Join(e.RequestedAlgorithms, ", ")))
+		remote.ErrConnection, e.What, printable(strings.Join(e.RequestedAlgorithms, ", ")))
 	if option := algorithmOption(e.AlgorithmNegotiationError); option != "" {
 		text += "; name one of them in " + option
 	}
@@ -48,7 +50,7 @@ func eachKeyType(e *expectation, allowed []string, try func(algorithms []string)
 		if _, exhausted := errors.AsType[*mismatchError](err); exhausted && first != nil {
 			break
 		}
-		if _, refused := errors.AsType[*HostKeyError](err); !refused || len(e.fingerprints) == 0 {
+		if _, refused := errors.AsType[*remote.HostKeyError](err); !refused || len(e.fingerprints) == 0 {
 			return err
 		}
 		if first == nil {
@@ -173,7 +175,7 @@ func (s *Server) overTCP(ctx context.Context, handshake func(context.Context, ne
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("%w: timed out with no session after %v (connectTimeout)", ErrConnection, s.options.ConnectTimeout)
+	return fmt.Errorf("%w: timed out with no session after %v (connectTimeout)", remote.ErrConnection, s.options.ConnectTimeout)
 }
 
 func handshakeError(err error) error {

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"cmp"
@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 const (
@@ -20,17 +21,8 @@ const (
 // ErrTooManyNames means that a directory is past the limit of a listing.
 var ErrTooManyNames = fmt.Errorf("more than the limit of 1,000,000 names, or %d MiB of them, in one directory", maxNameBytes>>20)
 
-// Entry is a file or directory. For a link, all but Name and IsLink describe its target.
-type Entry struct {
-	Name    string // the last element, in the server's bytes
-	Size    int64
-	ModTime time.Time // in whole seconds; zero if the server tells none
-	IsDir   bool
-	IsLink  bool
-}
-
-func (a attributes) entry(name string) Entry {
-	return Entry{Name: name, Size: a.size, ModTime: a.modTime, IsDir: a.mode&modeType == modeDir}
+func (a attributes) entry(name string) remote.Entry {
+	return remote.Entry{Name: name, Size: a.size, ModTime: a.modTime, IsDir: a.mode&modeType == modeDir}
 }
 
 // ordinary reports whether this is a file or a directory. Some servers give no type for a file.
@@ -41,7 +33,7 @@ func (a attributes) ordinary() bool {
 
 // List returns the files and directories in dir, sorted by name. Links are followed. Left out are links that lead
 // nowhere, special files, and names that could lead out of dir.
-func (c *Conn) List(ctx context.Context, dir string) ([]Entry, error) {
+func (c *Conn) List(ctx context.Context, dir string) ([]remote.Entry, error) {
 	dir = cmp.Or(dir, ".")
 	var l listing
 	err := c.readDir(ctx, dir, &l)
@@ -49,16 +41,16 @@ func (c *Conn) List(ctx context.Context, dir string) ([]Entry, error) {
 		err = c.resolve(ctx, dir, &l)
 	}
 	if err != nil {
-		return nil, pathError("list", dir, err)
+		return nil, remote.PathError("list", dir, err)
 	}
 	// A directory that changes while it is read can show a name twice.
-	slices.SortFunc(l.entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(l.entries, func(a, b Entry) bool { return a.Name == b.Name }), nil
+	slices.SortFunc(l.entries, func(a, b remote.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(l.entries, func(a, b remote.Entry) bool { return a.Name == b.Name }), nil
 }
 
 type listing struct {
-	entries      []Entry
-	unresolved   []Entry // links, and names that came without their attributes
+	entries      []remote.Entry
+	unresolved   []remote.Entry // links, and names that came without their attributes
 	names, bytes int
 }
 

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"bufio"
@@ -18,7 +18,7 @@ import (
 const farewell = time.Second
 
 // Conn is one SFTP session. It is safe for concurrent use, and relative paths start at the login directory. Once a
-// call has ended with [ErrConnection], all do.
+// call has ended with [remote.ErrConnection], all do.
 type Conn struct {
 	client      *ssh.Client
 	maxRequests int
@@ -109,7 +109,7 @@ func (c *Conn) greet() (ssh.Channel, error) {
 // Done is closed when the connection has ended.
 func (c *Conn) Done() <-chan struct{} { return c.done }
 
-// Err returns nil while the connection lives, and then an [ErrConnection] that says why it ended.
+// Err returns nil while the connection lives, and then an [remote.ErrConnection] that says why it ended.
 func (c *Conn) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

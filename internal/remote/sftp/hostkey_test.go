@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"crypto/rand"
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftpserver"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
@@ -18,7 +19,7 @@ import (
 func wantRefused(t *testing.T, o Options, mentions ...string) {
 	t.Helper()
 	err := tryLogin(t, o)
-	if _, ok := errors.AsType[*HostKeyError](err); !ok || errors.Is(err, ErrConnection) {
+	if _, ok := errors.AsType[*remote.HostKeyError](err); !ok || errors.Is(err, remote.ErrConnection) {
 		t.Fatalf("got %v, want a refused host key", err)
 	}
 	wantError(t, err, nil, append(mentions, "host key")...)

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"errors"
@@ -33,7 +33,7 @@ func connect(t testing.TB, o Options) *Conn {
 	t.Helper()
 	c, err := newServer(t, o).Connect(t.Context())
 	check(t, err)
-	return c
+	return c.(*Conn)
 }
 
 // tryLogin connects, makes one request and leaves.
@@ -55,7 +55,7 @@ func open(t testing.TB, c *Conn, name string) *Reader {
 	r, err := c.Open(t.Context(), name, e.Size, e.ModTime)
 	check(t, err)
 	t.Cleanup(func() { _ = r.Close() })
-	return r
+	return r.(*Reader)
 }
 
 func noise(n int) []byte {

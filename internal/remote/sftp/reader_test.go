@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -150,7 +151,7 @@ func TestAnotherVersionGivesNoBytes(t *testing.T) {
 				check(t, err)
 				defer r.Close()
 				n, err := r.Read(make([]byte, 10))
-				wantError(t, err, ErrChanged, "read a")
+				wantError(t, err, remote.ErrChanged, "read a")
 				wantEqual(t, "bytes", n, 0)
 			}
 			for _, size := range []int{1, 500, longFile} {
@@ -180,7 +181,7 @@ func TestChangeDuringTheReadWithholdsTheEnd(t *testing.T) {
 				check(t, err)
 				check(t, change(s.Path("a")))
 				_, err = io.ReadFull(r, make([]byte, longFile-1))
-				wantError(t, err, ErrChanged)
+				wantError(t, err, remote.ErrChanged)
 			})
 		})
 	}
@@ -195,7 +196,7 @@ func TestLostConnectionIsNoEndOfFile(t *testing.T) {
 		c := connect(t, o)
 		link.CutAfter(longFile / 2)
 		_, err := io.ReadAll(open(t, c, "a"))
-		wantError(t, err, ErrConnection, "read a")
+		wantError(t, err, remote.ErrConnection, "read a")
 	})
 }
 

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sftpipe/sftpipe/internal/option"
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -24,7 +25,7 @@ func TestLoginByKey(t *testing.T) {
 				o := optionsFor(sftptest.Start(t, sftptest.Options{Kind: kind, UserKey: key}))
 				check(t, tryLogin(t, o))
 				o.PrivateKey = stranger
-				wantError(t, tryLogin(t, o), ErrLogin, o.Username)
+				wantError(t, tryLogin(t, o), remote.ErrLogin, o.Username)
 			})
 		}
 	}
@@ -41,14 +42,14 @@ func TestLoginByPassword(t *testing.T) {
 			s := sftptest.Start(t, server)
 			o := Options{Addr: s.Addr, Username: s.User, Password: s.Password}
 			if server.KeyAndPassword {
-				wantError(t, tryLogin(t, o), ErrLogin, "publickey")
-				wantError(t, tryLogin(t, optionsFor(s)), ErrLogin)
+				wantError(t, tryLogin(t, o), remote.ErrLogin, "publickey")
+				wantError(t, tryLogin(t, optionsFor(s)), remote.ErrLogin)
 				o.PrivateKey = s.Key()
 			}
 			check(t, tryLogin(t, o))
 			o.Password = "hunter2"
 			err := tryLogin(t, o)
-			wantError(t, err, ErrLogin)
+			wantError(t, err, remote.ErrLogin)
 			wantEqual(t, "the error holds the password", strings.Contains(err.Error(), o.Password), false)
 		})
 	}
@@ -120,7 +121,7 @@ func TestWeakAlgorithmsWorkOnlyWhenNamed(t *testing.T) {
 				s := sftptest.Start(t, server)
 				o := optionsFor(s)
 				o.MaximumReconnectAttempts = 3
-				wantError(t, tryLogin(t, o), ErrConnection, "name one of them in "+c.option)
+				wantError(t, tryLogin(t, o), remote.ErrConnection, "name one of them in "+c.option)
 				wantEqual(t, "dials", s.Accepted(), 1)
 				c.set(&o)
 				check(t, tryLogin(t, o))
@@ -131,7 +132,7 @@ func TestWeakAlgorithmsWorkOnlyWhenNamed(t *testing.T) {
 
 func TestRSALoginUsesSHA1OnlyWhenNamed(t *testing.T) {
 	o := optionsFor(sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH, UserKey: sftptest.RSA, Config: "PubkeyAcceptedAlgorithms ssh-rsa"}))
-	wantError(t, tryLogin(t, o), ErrLogin)
+	wantError(t, tryLogin(t, o), remote.ErrLogin)
 	o.PublicKeyAcceptedAlgorithms = []string{"ssh-rsa"}
 	check(t, tryLogin(t, o))
 }

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -106,7 +107,7 @@ func TestAbortFreesTheOpenFile(t *testing.T) {
 func TestBuffersAreBoundedForTheConnection(t *testing.T) {
 	s := sftptest.Start(t, sftptest.Options{})
 	c := connect(t, optionsFor(s))
-	var writers []*Writer
+	var writers []remote.Writer
 	for i := range maxBuffering + 20 {
 		w, err := c.Create(t.Context(), fmt.Sprint(i))
 		check(t, err)

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -34,7 +35,7 @@ func TestListResolvesLinksAndKeepsNames(t *testing.T) {
 				got[i].Size = 0
 			}
 		}
-		want := []Entry{
+		want := []remote.Entry{
 			{Name: "a.csv", Size: 3, ModTime: then}, {Name: "caf\xe9", ModTime: then},
 			{Name: "link", Size: 3, ModTime: then, IsLink: true}, {Name: "linkdir", ModTime: then, IsDir: true, IsLink: true},
 			{Name: "sub", ModTime: then, IsDir: true},
@@ -70,13 +71,13 @@ func TestListingDropsWhatIsNoFileInTheDirectory(t *testing.T) {
 	var l listing
 	check(t, l.add(namesPacket(modeRegular, "", ".", "..", "../up", "/etc/passwd", "a\x00b", "good")))
 	check(t, l.add(namesPacket(0o010000, "fifo")))
-	if diff := cmp.Diff([]Entry{{Name: "good", Size: 1}}, l.entries); diff != "" {
+	if diff := cmp.Diff([]remote.Entry{{Name: "good", Size: 1}}, l.entries); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestListingStopsAtTheLimit(t *testing.T) {
-	l := listing{entries: make([]Entry, maxNames-1, maxNames+1)}
+	l := listing{entries: make([]remote.Entry, maxNames-1, maxNames+1)}
 	check(t, l.add(namesPacket(modeRegular, "last")))
 	wantError(t, l.add(namesPacket(modeRegular, "surplus")), ErrTooManyNames, "1,000,000")
 }
@@ -95,7 +96,7 @@ func TestFileOperations(t *testing.T) {
 		wantEqual(t, "mode", info.Mode(), 0o640)
 		e, err := c.Stat(ctx, "a/b/c/f")
 		check(t, err)
-		wantEqual(t, "entry", e, Entry{Name: "f", Size: 5, ModTime: time.Unix(info.ModTime().Unix(), 0)})
+		wantEqual(t, "entry", e, remote.Entry{Name: "f", Size: 5, ModTime: time.Unix(info.ModTime().Unix(), 0)})
 
 		wantError(t, c.Remove(ctx, "a/b/c/f\x00"), fs.ErrInvalid)
 		check(t, c.Remove(ctx, "a/b/c/f"))
@@ -172,7 +173,7 @@ func TestRenameWhoseAnswerIsLost(t *testing.T) {
 		}
 		return nil
 	})
-	wantError(t, connect(t, optionsFor(s)).Rename(t.Context(), "a", "b"), ErrConnection)
+	wantError(t, connect(t, optionsFor(s)).Rename(t.Context(), "a", "b"), remote.ErrConnection)
 	wantError(t, connect(t, optionsFor(s)).Rename(t.Context(), "a", "b"), fs.ErrNotExist)
 	wantEqual(t, "files", strings.Join(s.Files(""), " "), "b")
 }

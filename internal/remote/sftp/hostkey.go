@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"context"
@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 // trust decides which host keys are good for one address.
@@ -135,11 +137,11 @@ func (e *expectation) algorithms(allowed []string) []string {
 }
 
 // refusal returns nil if key is trusted as things stand.
-func (e *expectation) refusal(key ssh.PublicKey) *HostKeyError {
+func (e *expectation) refusal(key ssh.PublicKey) *remote.HostKeyError {
 	if e.mode == StrictNo {
 		return nil
 	}
-	refused := &HostKeyError{Addr: e.addr, Offered: ssh.FingerprintSHA256(plainKey(key))}
+	refused := &remote.HostKeyError{Addr: e.addr, Offered: ssh.FingerprintSHA256(plainKey(key))}
 	if e.known.revokes(key) {
 		refused.Remedy = fmt.Sprintf("%s marks it as revoked", e.file)
 		return refused

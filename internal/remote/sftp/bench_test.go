@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -46,7 +47,7 @@ func BenchmarkListAndReadThousand(b *testing.B) {
 		entries, err := c.List(b.Context(), ".")
 		check(b, err)
 		const ahead = 64
-		var readers []*Reader
+		var readers []remote.Reader
 		for i := range entries {
 			for _, e := range entries[len(readers):min(i+ahead, len(entries))] {
 				r, err := c.Open(b.Context(), e.Name, e.Size, e.ModTime)

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 // Servers lock an account after a few refused logins, so the pause after one doubles from the first to the last.
@@ -47,9 +49,9 @@ func New(o Options) (*Server, error) {
 
 // Connect returns the live connection, and dials if there is none. The connection outlives ctx.
 //
-// A dial that ends in [ErrConnection] is repeated MaximumReconnectAttempts times. A refused host key or login is not,
+// A dial that ends in [remote.ErrConnection] is repeated MaximumReconnectAttempts times. A refused host key or login is not,
 // and after a refused login Connect fails at once for some minutes.
-func (s *Server) Connect(ctx context.Context) (*Conn, error) {
+func (s *Server) Connect(ctx context.Context) (remote.Conn, error) {
 	if c := s.live(); c != nil {
 		return c, nil
 	}
@@ -67,11 +69,11 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 	}
 	c, err := s.redial(ctx)
 	if err != nil {
-		if errors.Is(err, ErrConnection) {
-			err = &DialError{err}
+		if errors.Is(err, remote.ErrConnection) {
+			err = &remote.DialError{Err: err}
 		}
 		err = fmt.Errorf("connect to %s: %w", s.options.Addr, err)
-		if errors.Is(err, ErrLogin) {
+		if errors.Is(err, remote.ErrLogin) {
 			s.loginPause = min(max(2*s.loginPause, firstLoginPause), lastLoginPause)
 			s.nextLogin = s.now().Add(s.loginPause)
 			s.refused = fmt.Errorf("%w; no new attempt for %.0f minutes, lest the account be locked", err, s.loginPause.Minutes())
@@ -91,7 +93,7 @@ func (s *Server) redial(ctx context.Context) (*Conn, error) {
 	for attempt := 0; ; attempt++ {
 		c, err := s.dial(ctx)
 		_, hopeless := errors.AsType[*mismatchError](err)
-		if !errors.Is(err, ErrConnection) || hopeless || attempt == s.options.MaximumReconnectAttempts {
+		if !errors.Is(err, remote.ErrConnection) || hopeless || attempt == s.options.MaximumReconnectAttempts {
 			return c, err
 		}
 		s.options.Logger.Debug("dialling again", "server", s.options.Addr, "error", err)
@@ -104,7 +106,7 @@ func (s *Server) redial(ctx context.Context) (*Conn, error) {
 }
 
 // Disconnect closes the connection, if there is one, and waits for its goroutines. Calls still using it end with
-// [ErrConnection]. A later Connect dials anew.
+// [remote.ErrConnection]. A later Connect dials anew.
 func (s *Server) Disconnect() {
 	if c := s.swap(nil); c != nil {
 		c.close()

@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"sync"
 	"time"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 // Reader reads one version of a file. Close may be called while Read is blocked.
@@ -20,7 +22,7 @@ type Reader struct {
 }
 
 // Open returns a Reader that yields exactly size bytes: the version of the file that has this size and modTime, as
-// List or Stat gave them. If the file is another version, Read returns [ErrChanged] in place of its first bytes or,
+// List or Stat gave them. If the file is another version, Read returns [remote.ErrChanged] in place of its first bytes or,
 // for a change made while it is read, of its last ones. ctx governs the Reader until it is closed, as it must be.
 //
 // Open does not wait for the server, so a missing or forbidden file is reported by the first Read. It begins fetching
@@ -29,12 +31,12 @@ type Reader struct {
 //
 // Where [Conn.MaxOpenFiles] is 1, nothing is fetched before the first Read. That waits for the one open file and keeps
 // it until the end or Close, so files may be opened ahead in any number and order, but are read one after the other.
-func (c *Conn) Open(ctx context.Context, path string, size int64, modTime time.Time) (*Reader, error) {
+func (c *Conn) Open(ctx context.Context, path string, size int64, modTime time.Time) (remote.Reader, error) {
 	if size < 0 {
-		return nil, pathError("open", path, fs.ErrInvalid)
+		return nil, remote.PathError("open", path, fs.ErrInvalid)
 	}
 	if err := c.Err(); err != nil {
-		return nil, pathError("open", path, err)
+		return nil, remote.PathError("open", path, err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	r := &Reader{cancel: cancel, started: make(chan struct{})}
@@ -91,7 +93,7 @@ func (r *Reader) Seek(offset int64, whence int) (int64, error) {
 		offset = -1
 	}
 	if offset < 0 {
-		return r.pos, pathError("seek", r.fetch.path, fs.ErrInvalid)
+		return r.pos, remote.PathError("seek", r.fetch.path, fs.ErrInvalid)
 	}
 	r.pos = offset
 	return offset, nil
@@ -108,7 +110,12 @@ func (r *Reader) Close() error {
 }
 
 func (r *Reader) stop(err error) {
-	r.err = pathError("read", r.fetch.path, err)
+	r.err = remote.PathError("read", r.fetch.path, err)
 	r.fetch.discard(len(r.fetch.pieces))
 	r.fetch.closeFile()
+}
+
+// End implements [remote.Reader].
+func (r *Reader) End() remote.End {
+	return remote.End{Size: r.fetch.size, Stat: &remote.Entry{Size: r.fetch.size, ModTime: r.fetch.modTime}}
 }

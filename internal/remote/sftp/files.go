@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 const extensionPosixRename = "posix-rename@openssh.com"
@@ -19,11 +21,11 @@ func (c *Conn) sendPath(ctx context.Context, kind byte, name string) *call {
 }
 
 // Stat describes a file or directory. It follows links, and leaves IsLink false.
-func (c *Conn) Stat(ctx context.Context, name string) (Entry, error) {
+func (c *Conn) Stat(ctx context.Context, name string) (remote.Entry, error) {
 	name = cmp.Or(name, ".")
 	a, err := c.sendPath(ctx, fxpStat, name).attributes(ctx)
 	if err != nil {
-		return Entry{}, pathError("stat", name, err)
+		return remote.Entry{}, remote.PathError("stat", name, err)
 	}
 	return a.entry(path.Base(name)), nil
 }
@@ -32,17 +34,17 @@ func (c *Conn) Stat(ctx context.Context, name string) (Entry, error) {
 func (c *Conn) Absolute(ctx context.Context, name string) (string, error) {
 	f, err := c.sendPath(ctx, fxpRealpath, name).wait(ctx, fxpName)
 	if err != nil {
-		return "", pathError("resolve", name, err)
+		return "", remote.PathError("resolve", name, err)
 	}
 	f.uint32() // the number of names, which is one
 	absolute := string(f.bytes())
-	return absolute, pathError("resolve", name, f.err())
+	return absolute, remote.PathError("resolve", name, f.err())
 }
 
 // Remove deletes a file, or a link and not its target.
 func (c *Conn) Remove(ctx context.Context, name string) error {
 	c.awaitClosed(ctx, name)
-	return pathError("remove", name, c.sendPath(ctx, fxpRemove, name).status(ctx))
+	return remote.PathError("remove", name, c.sendPath(ctx, fxpRemove, name).status(ctx))
 }
 
 // Chmod sets the permission bits of a file.
@@ -51,7 +53,7 @@ func (c *Conn) Chmod(ctx context.Context, name string, mode fs.FileMode) error {
 	if err == nil {
 		err = c.send(ctx, newPacket(fxpSetstat).string(name).uint32(attrMode).uint32(uint32(mode&0o7777))).status(ctx)
 	}
-	return pathError("chmod", name, err)
+	return remote.PathError("chmod", name, err)
 }
 
 // MkdirAll makes a directory and its missing parents. If the directory is there, that takes one request.
@@ -64,7 +66,7 @@ func (c *Conn) MkdirAll(ctx context.Context, dir string) error {
 	case err == nil && e.IsDir:
 		return nil
 	case err == nil:
-		return pathError("mkdir", dir, fmt.Errorf("%w and is not a directory", fs.ErrExist))
+		return remote.PathError("mkdir", dir, fmt.Errorf("%w and is not a directory", fs.ErrExist))
 	case !answered(err):
 		return err
 	}
@@ -82,7 +84,7 @@ func (c *Conn) MkdirAll(ctx context.Context, dir string) error {
 			return parentErr
 		}
 	}
-	return pathError("mkdir", dir, err)
+	return remote.PathError("mkdir", dir, err)
 }
 
 // Rename moves a file to a name that is free. The error is fs.ErrExist if to is taken and from is still there, and
@@ -169,7 +171,7 @@ func (c *Conn) move(ctx context.Context, from, to string, steps func() error) er
 			err = steps()
 		}
 	}
-	return pathError("rename", from+" to "+to, err)
+	return remote.PathError("rename", from+" to "+to, err)
 }
 
 func (c *Conn) lockTarget(ctx context.Context, to string) (unlock func(), err error) {

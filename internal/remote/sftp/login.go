@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 // signer reads the private key, if there is one, and confines it to the accepted algorithms.
@@ -99,7 +101,7 @@ func (l *login) configure(config *ssh.ClientConfig, signer ssh.Signer, password 
 		}))
 }
 
-// refusal returns an ErrLogin if that is why the handshake failed, and otherwise nil.
+// refusal returns an remote.ErrLogin if that is why the handshake failed, and otherwise nil.
 func (l *login) refusal(err error) error {
 	if _, broken := errors.AsType[net.Error](err); broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil
@@ -114,5 +116,5 @@ func (l *login) refusal(err error) error {
 		remedy = "for an old server, name ssh-rsa in publicKeyAcceptedAlgorithms"
 	}
 	return fmt.Errorf("%w for user %q: %s; the server takes %s; %s",
-		ErrLogin, l.user, printable(text), printable(strings.Join(l.allowed, ", ")), remedy)
+		remote.ErrLogin, l.user, printable(text), printable(strings.Join(l.allowed, ", ")), remedy)
 }

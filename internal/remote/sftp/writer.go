@@ -1,9 +1,11 @@
-package remote
+package sftp
 
 import (
 	"context"
 	"encoding/binary"
 	"io/fs"
+
+	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
 const (
@@ -31,11 +33,11 @@ type Writer struct {
 
 // Create opens a file for writing only, and makes or empties it. ctx governs the Writer until Close or Abort, one of
 // which must be called. Create waits while [Conn.MaxOpenFiles] files are open.
-func (c *Conn) Create(ctx context.Context, path string) (*Writer, error) {
+func (c *Conn) Create(ctx context.Context, path string) (remote.Writer, error) {
 	c.awaitClosed(ctx, path)
 	file, err := c.open(ctx, path, c.files, newPacket(fxpOpen).string(path).uint32(openWrite|openCreate|openTruncate).uint32(0))
 	if err != nil {
-		return nil, pathError("create", path, err)
+		return nil, remote.PathError("create", path, err)
 	}
 	return &Writer{ctx: ctx, conn: c, path: path, file: file}, nil
 }
@@ -73,7 +75,7 @@ func (w *Writer) send() {
 // collect checks the answers that have come, and waits until no more than keep are outstanding.
 func (w *Writer) collect(keep int) {
 	for w.err == nil && len(w.sent) > 0 && (len(w.sent) > keep || w.sent[0].finished()) {
-		w.err = pathError("write", w.path, w.sent[0].status(w.ctx))
+		w.err = remote.PathError("write", w.path, w.sent[0].status(w.ctx))
 		w.sent = w.sent[1:]
 	}
 }
@@ -98,7 +100,7 @@ func (w *Writer) Close() error {
 		if declined(err) {
 			w.conn.fsync.Store(false)
 		} else if err != nil {
-			w.err = pathError("sync", w.path, err)
+			w.err = remote.PathError("sync", w.path, err)
 			return w.err
 		}
 	}
@@ -108,9 +110,9 @@ func (w *Writer) Close() error {
 	file.inBackground(func(ctx context.Context) { closed <- w.conn.send(ctx, file.packet(fxpClose)).status(ctx) })
 	select {
 	case err := <-closed:
-		w.err = pathError("close", w.path, err)
+		w.err = remote.PathError("close", w.path, err)
 	case <-w.ctx.Done():
-		w.err = pathError("close", w.path, w.ctx.Err())
+		w.err = remote.PathError("close", w.path, w.ctx.Err())
 	}
 	return w.err
 }
@@ -127,6 +129,14 @@ func (w *Writer) Abort() {
 	}
 	w.file, w.block, w.packet, w.sent = nil, nil, nil, nil
 	if w.err == nil {
-		w.err = pathError("write", w.path, fs.ErrClosed)
+		w.err = remote.PathError("write", w.path, fs.ErrClosed)
 	}
+}
+
+// TryCreate implements [remote.Conn].
+func (c *Conn) TryCreate(ctx context.Context, path string) (remote.Writer, error) {
+	if c.files != nil && len(c.files) > 0 {
+		return nil, remote.PathError("create", path, remote.ErrOpenLimit)
+	}
+	return c.Create(ctx, path)
 }

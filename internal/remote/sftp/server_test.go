@@ -1,4 +1,4 @@
-package remote
+package sftp
 
 import (
 	"context"
@@ -10,13 +10,14 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
 func TestOneConnectionIsSharedAndReplaced(t *testing.T) {
 	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
 		server := newServer(t, optionsFor(s))
-		conns := make([]*Conn, 4)
+		conns := make([]remote.Conn, 4)
 		var callers sync.WaitGroup
 		for i := range conns {
 			callers.Go(func() { conns[i], _ = server.Connect(t.Context()) })
@@ -27,14 +28,14 @@ func TestOneConnectionIsSharedAndReplaced(t *testing.T) {
 
 		s.Restart()
 		_, err := conns[0].Stat(t.Context(), ".")
-		wantError(t, err, ErrConnection)
+		wantError(t, err, remote.ErrConnection)
 		c, err := server.Connect(t.Context())
 		check(t, err)
 		wantEqual(t, "reconnects", server.Reconnects(), 1)
 
 		server.Disconnect()
 		_, err = c.List(t.Context(), ".")
-		wantError(t, err, ErrConnection)
+		wantError(t, err, remote.ErrConnection)
 		_, err = server.Connect(t.Context())
 		check(t, err)
 		wantEqual(t, "reconnects", server.Reconnects(), 1)
@@ -55,7 +56,7 @@ func TestReconnectAttemptsAndDelay(t *testing.T) {
 		}
 	}()
 	o.Addr, o.MaximumReconnectAttempts, o.ReconnectDelay = listener.Addr().String(), 2, 30*time.Millisecond
-	wantError(t, tryLogin(t, o), ErrConnection, o.Addr)
+	wantError(t, tryLogin(t, o), remote.ErrConnection, o.Addr)
 	wantEqual(t, "dials", len(dials), 3)
 	if first, second := <-dials, <-dials; second.Sub(first) < o.ReconnectDelay {
 		t.Errorf("dialled again after %v", second.Sub(first))
@@ -73,7 +74,7 @@ func TestConnectTimeoutCoversTheHandshake(t *testing.T) {
 	check(t, err)
 	defer silent.Close()
 	o := Options{Addr: silent.Addr().String(), Username: "u", ConnectTimeout: 30 * time.Millisecond}
-	wantError(t, tryLogin(t, o), ErrConnection, "connectTimeout")
+	wantError(t, tryLogin(t, o), remote.ErrConnection, "connectTimeout")
 }
 
 func TestRefusedLoginIsNotTriedAgainSoon(t *testing.T) {
@@ -84,7 +85,7 @@ func TestRefusedLoginIsNotTriedAgainSoon(t *testing.T) {
 	for _, step := range []struct{ minutes, dials int }{{0, 1}, {1, 1}, {1, 2}, {3, 2}, {1, 3}} {
 		now = now.Add(time.Duration(step.minutes) * time.Minute)
 		_, err := server.Connect(t.Context())
-		wantError(t, err, ErrLogin, "minutes")
+		wantError(t, err, remote.ErrLogin, "minutes")
 		wantEqual(t, "dials", s.Accepted(), step.dials)
 	}
 }
@@ -92,7 +93,7 @@ func TestRefusedLoginIsNotTriedAgainSoon(t *testing.T) {
 func TestGatewayThatLostItsServerEndsTheConnection(t *testing.T) {
 	s := sftptest.Start(t, sftptest.Options{})
 	s.OnRequest(func(sftptest.Request) error { return sftp.ErrSSHFxConnectionLost })
-	wantError(t, tryLogin(t, optionsFor(s)), ErrConnection)
+	wantError(t, tryLogin(t, optionsFor(s)), remote.ErrConnection)
 }
 
 func TestSoTimeout(t *testing.T) {
@@ -112,7 +113,7 @@ func TestSoTimeout(t *testing.T) {
 
 	stall(s, sftptest.Stat) // keep-alives are still answered
 	_, err = c.Stat(t.Context(), "a")
-	wantError(t, err, ErrConnection, "stat a", "soTimeout")
+	wantError(t, err, remote.ErrConnection, "stat a", "soTimeout")
 }
 
 func TestKeepAlivesFindADeadLink(t *testing.T) {
@@ -128,7 +129,7 @@ func TestKeepAlivesFindADeadLink(t *testing.T) {
 		check(t, c.Err())
 		link.Freeze()
 		<-c.Done()
-		wantError(t, c.Err(), ErrConnection, "serverAliveCountMax")
+		wantError(t, c.Err(), remote.ErrConnection, "serverAliveCountMax")
 		check(t, quiet.Err())
 	})
 }
