@@ -11,6 +11,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"slices"
@@ -36,6 +37,8 @@ type Options struct {
 	// Intercept, if set, is called in place of each request, from several goroutines. It calls perform to have the
 	// request carried out, and returns the error that the client is to get.
 	Intercept func(r *Request, perform func() error) error
+	// Describe, if set, may change what the server says of a file. listed is false for a stat.
+	Describe func(path string, info fs.FileInfo, listed bool) fs.FileInfo
 }
 
 // Server is a running server.
@@ -119,7 +122,8 @@ func Serve(ctx context.Context, conn net.Conn, o Options) {
 			continue
 		}
 		if channel, requests, err := offer.Accept(); err == nil {
-			sessions.Go(func() { session(channel, requests, o.Root, tree{intercept: o.Intercept, done: ctx.Done(), drop: drop}) })
+			files := tree{intercept: o.Intercept, describe: o.Describe, done: ctx.Done(), drop: drop}
+			sessions.Go(func() { session(channel, requests, o.Root, files) })
 		}
 	}
 }

@@ -21,9 +21,10 @@ const (
 	Create  Op = "create" // any open for writing
 	Read    Op = "read"
 	Write   Op = "write"
-	Close   Op = "close" // of a file
-	List    Op = "list"  // once for a whole directory
-	Stat    Op = "stat"  // also lstat and fstat
+	Close   Op = "close"    // of a file
+	List    Op = "list"     // once for a whole directory
+	EndList Op = "end list" // the close of a directory
+	Stat    Op = "stat"     // also lstat and fstat
 	Setstat Op = "setstat"
 	Rename  Op = "rename"
 	Replace Op = "replace" // posix-rename
@@ -33,12 +34,13 @@ const (
 
 // Request is what [Options.Intercept] is told. It may lower Length or set Overwrite before the request is performed.
 type Request struct {
-	Op        Op
-	Path      string // relative to the root, such as "in/a.csv"
-	Target    string // of a rename
-	Offset    int64  // of a read or write
-	Length    int
-	Overwrite bool // whether a rename replaces its target
+	Op          Op
+	Path        string // relative to the root, such as "in/a.csv"
+	Target      string // of a rename
+	Offset      int64  // of a read or write
+	Length      int
+	Overwrite   bool // whether a rename replaces its target
+	Transferred int  // the bytes read or written, once the request is performed
 
 	Done <-chan struct{} // closed when the connection ends
 	Drop func()          // ends the connection at once
@@ -48,6 +50,7 @@ type Request struct {
 type tree struct {
 	root      *os.Root
 	intercept func(*Request, func() error) error
+	describe  func(path string, info fs.FileInfo, listed bool) fs.FileInfo
 	done      <-chan struct{}
 	drop      func()
 }
@@ -170,7 +173,13 @@ func (t tree) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 			infos, err = dir.Readdir(0)
 			return err
 		})
-		return infos, err
+		if err != nil {
+			return nil, err
+		}
+		for i, info := range infos {
+			infos[i] = t.described(path+"/"+info.Name(), info, true)
+		}
+		return directory{listing: infos, tree: t, path: path}, nil
 	}
 	return nil, sftp.ErrSSHFxOpUnsupported
 }
@@ -184,7 +193,28 @@ func (t tree) stat(r *sftp.Request, stat func(string) (fs.FileInfo, error)) (sft
 		info, err = stat(path)
 		return err
 	})
-	return listing{info}, err
+	if err != nil {
+		return nil, err
+	}
+	return listing{t.described(path, info, false)}, nil
+}
+
+func (t tree) described(path string, info fs.FileInfo, listed bool) fs.FileInfo {
+	if t.describe == nil {
+		return info
+	}
+	return t.describe(path, info, listed)
+}
+
+// directory is a listing that a client holds open.
+type directory struct {
+	listing
+	tree tree
+	path string
+}
+
+func (d directory) Close() error {
+	return d.tree.do(&Request{Op: EndList, Path: d.path}, func() error { return nil })
 }
 
 type listing []fs.FileInfo
@@ -214,6 +244,7 @@ func (f *file) transfer(op Op, at func([]byte, int64) (int, error), p []byte, of
 	r := &Request{Op: op, Path: f.path, Offset: offset, Length: len(p)}
 	err = f.tree.do(r, func() (err error) {
 		n, err = at(p[:r.Length], offset)
+		r.Transferred = n
 		return err
 	})
 	return n, err

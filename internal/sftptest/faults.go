@@ -2,7 +2,6 @@ package sftptest
 
 import (
 	"errors"
-	"io/fs"
 	"sync"
 	"syscall"
 
@@ -38,13 +37,11 @@ var (
 	ErrDropAfter = errors.New("connection dropped after the request")
 )
 
-// quirks is the state behind the server's misbehaviour.
-type quirks struct {
+// faults is what a test has asked the server inside the process to do wrong, and what it has counted.
+type faults struct {
 	mu     sync.Mutex
 	hook   func(Request) error
 	full   bool
-	open   map[string]int
-	read   map[string]bool
 	counts map[Op]int
 }
 
@@ -53,54 +50,38 @@ type quirks struct {
 // any other error is the answer (fs.ErrNotExist, fs.ErrPermission and errors.ErrUnsupported as their own statuses).
 // A hook that blocks holds back this answer and all later ones, and must return when the request's Done is closed.
 func (s *Server) OnRequest(hook func(Request) error) {
-	s.steer(func(q *quirks) { q.hook = hook })
+	s.steer(func(f *faults) { f.hook = hook })
 }
 
 // FullDisk makes every write fail, or work again. Empty files can still be made, as on a real disk.
-func (s *Server) FullDisk(full bool) { s.steer(func(q *quirks) { q.full = full }) }
+func (s *Server) FullDisk(full bool) { s.steer(func(f *faults) { f.full = full }) }
 
 // Requests counts the requests of one kind that the server inside the process has had.
 func (s *Server) Requests(op Op) (n int) {
-	s.steer(func(q *quirks) { n = q.counts[op] })
+	s.steer(func(f *faults) { n = f.counts[op] })
 	return n
 }
 
-// OpenFiles counts the files that clients have open at the server inside the process.
-func (s *Server) OpenFiles() (n int) {
-	s.steer(func(q *quirks) {
-		for _, handles := range q.open {
-			n += handles
-		}
-	})
-	return n
-}
-
-func (s *Server) steer(f func(*quirks)) {
+func (s *Server) steer(f func(*faults)) {
 	if s.Kind != InProcess {
 		s.t.Errorf("the requests of %s cannot be steered or counted", s.Kind)
 	}
-	s.quirks.mu.Lock()
-	defer s.quirks.mu.Unlock()
-	f(&s.quirks)
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	if s.faults.counts == nil {
+		s.faults.counts = map[Op]int{}
+	}
+	f(&s.faults)
 }
 
 func (s *Server) intercept(r *Request, perform func() error) error {
-	var hook func(Request) error
-	s.steer(func(q *quirks) {
-		if r.Op == Close {
-			if q.open[r.Path]--; q.open[r.Path] == 0 {
-				delete(q.open, r.Path)
-			}
-		}
-		hook = q.hook
-	})
-	var verdict error
-	if !ended(r) {
-		s.steer(func(q *quirks) { q.counts[r.Op]++ })
-		if hook != nil {
-			verdict = hook(*r)
-		}
+	if r.Op == Close || r.Op == sftpserver.EndList {
+		s.habits.closed(r) // a handle is gone also if its close is made to fail
 	}
+	if r.Op == sftpserver.EndList {
+		return nil
+	}
+	verdict := s.verdict(r)
 	switch {
 	case errors.Is(verdict, ErrDropAfter):
 		defer r.Drop()
@@ -110,18 +91,28 @@ func (s *Server) intercept(r *Request, perform func() error) error {
 	case verdict != nil:
 		return verdict
 	}
+	return s.performWithHabits(r, perform)
+}
+
+// verdict counts a request and returns the fault that it is to meet, if any.
+func (s *Server) verdict(r *Request) error {
+	if ended(r) {
+		return nil
+	}
+	var hook func(Request) error
+	s.steer(func(f *faults) {
+		f.counts[r.Op]++
+		hook = f.hook
+	})
 	var err error
-	if s.steer(func(q *quirks) { err = q.apply(s.options, r) }); err == nil {
-		err = perform()
+	if hook != nil {
+		err = hook(*r)
 	}
-	if err == nil && (r.Op == Open || r.Op == Create) {
-		s.steer(func(q *quirks) {
-			q.open[r.Path]++
-			if s.options.ReadOnce {
-				q.read[r.Path] = r.Op == Open
-			}
-		})
-	}
+	s.steer(func(f *faults) {
+		if err == nil && f.full && r.Op == Write {
+			err = syscall.ENOSPC
+		}
+	})
 	return err
 }
 
@@ -132,22 +123,4 @@ func ended(r *Request) bool {
 	default:
 		return false
 	}
-}
-
-func (q *quirks) apply(o Options, r *Request) error {
-	switch {
-	case r.Op == Read && o.MaxRead > 0:
-		r.Length = min(r.Length, o.MaxRead)
-	case r.Op == Rename && o.RenameOverwrites:
-		r.Overwrite = true
-	case r.Op == Replace && o.NoPosixRename:
-		return errors.ErrUnsupported
-	case r.Op == Open && q.read[r.Path]:
-		return fs.ErrPermission
-	case r.Op == Stat && o.NoStatWhileOpen && q.open[r.Path] > 0:
-		return syscall.EBUSY
-	case r.Op == Write && q.full:
-		return syscall.ENOSPC
-	}
-	return nil
 }

@@ -47,6 +47,16 @@ type Options struct {
 	NoStatWhileOpen     bool // stat and fstat fail on a file that is open
 	RenameOverwrites    bool
 	NoPosixRename       bool
+
+	// Habits of gateways, mainframes and object stores, for the server inside the process.
+	ReportedSize func(actual int64) int64 // the size that listings and stats give for a file
+	ListsMinutes bool                     // a listing gives times in whole minutes, and a stat in seconds
+	ListsPaths   bool                     // a listed name carries its directory
+	RenameCopies bool                     // a renamed file gets the present time
+	OpenLimit    int                      // no more files and directories may be open at once
+	Mailbox      bool                     // a file is removed when its last byte is read, and no byte can be read twice
+	TakesOnClose bool                     // an uploaded file is removed when it is closed; see [Server.Taken]
+	UploadOnly   bool                     // all but creating, writing and closing a file is denied
 }
 
 // Server is a running server. Sessions start in Root.
@@ -62,7 +72,8 @@ type Server struct {
 	options  Options
 	dir      string // keys, configuration, and files on their way into Root
 	userKey  ssh.PublicKey
-	quirks   quirks
+	faults   faults
+	habits   *habits
 	accepted atomic.Int64
 
 	mu       sync.Mutex // guards the rest
@@ -81,9 +92,8 @@ func Start(t testing.TB, o Options) *Server {
 	}
 	s := &Server{
 		Kind: o.Kind, Addr: porttest.Reserve(t), User: "partner", Password: password, Root: t.TempDir(),
-		t: t, options: o, dir: t.TempDir(),
+		t: t, options: o, dir: t.TempDir(), habits: newHabits(),
 	}
-	s.quirks.open, s.quirks.read, s.quirks.counts = map[string]int{}, map[string]bool{}, map[Op]int{}
 	s.KeyFile = filepath.Join(s.dir, "user")
 	s.userKey = WriteKey(t, s.KeyFile, o.UserKey).PublicKey()
 	s.NewHostKey()
@@ -194,7 +204,7 @@ func (s *Server) serve(ctx context.Context, conn *net.TCPConn) {
 		sftpserver.Serve(ctx, conn, sftpserver.Options{
 			Root: s.Root, User: s.User, Password: s.Password, AuthorizedKeys: []ssh.PublicKey{s.userKey}, HostKeys: hostKeys,
 			KeyboardInteractive: s.options.KeyboardInteractive, KeyAndPassword: s.options.KeyAndPassword,
-			Banner: s.options.Banner, Intercept: s.intercept,
+			Banner: s.options.Banner, Intercept: s.intercept, Describe: s.describe,
 		})
 	}
 }
