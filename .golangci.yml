@@ -33,7 +33,10 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/{charset,codec,expr,health,schedule,wire}/**", "!$test"]
+          files: ["**/internal/{charset,codec,expr,health,schedule,wire,xmlname,xpath}/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/internal/xmlname
+            - github.com/sftpipe/sftpipe/internal/xpath
           deny: &upwards
             - pkg: github.com/sftpipe/sftpipe
               desc: imports point down the table in docs/architecture.md
@@ -54,6 +57,8 @@ linters:
           files: ["**/splitter/**", "!$test"]
           allow:
             - github.com/sftpipe/sftpipe/splitter/internal
+            - github.com/sftpipe/sftpipe/internal/xmlname
+            - github.com/sftpipe/sftpipe/internal/xpath
             - github.com/sftpipe/sftpipe/internal/charset
             - github.com/sftpipe/sftpipe/internal/codec
           deny: *upwards

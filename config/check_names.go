@@ -27,7 +27,8 @@ func (s scope) checkPlaceholders(key string, e expression, allowed expr.Kinds) {
 	}{
 		{expr.FileName, "the file's name"}, {expr.FileStat, "its size and time"}, {expr.Now, "date:now"}, {expr.Window, "date:window"},
 		{expr.Workflow, "workflow"}, {expr.Index, "index"}, {expr.Subject, "subject"}, {expr.Header, "header.X"},
-		{expr.Context, "context.X"}, {expr.JSON, "json.X"},
+		{expr.Context, "context.X"}, {expr.Payload, "json.X, xml.X"},
+		{expr.Delivery, "delivery"}, {expr.Record, "record"},
 	} {
 		if allowed.Has(k.kind) {
 			usable = append(usable, k.name)

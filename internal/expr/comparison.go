@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,18 +17,20 @@ type comparison struct {
 	pattern     *regexp.Regexp
 }
 
-// fault says why a comparison with a fixed value could never mean what its author wanted.
-func (c *comparison) fault() string {
+// mistake says why a comparison with a fixed value could never mean what its author wanted.
+func (c *comparison) mistake() string {
 	if c.right.kinds != 0 {
 		return ""
 	}
 	switch c.op {
 	case "range":
-		if low, high, ok := bounds(c.right.text); !ok || low > high {
+		low, high, ok := c.bounds(c.right.text)
+		if !ok || low.compare(high) > 0 {
 			return "a range is two numbers, the lower first, as in '1..100'"
 		}
 	case "==", "<", "<=", ">", ">=":
-		if _, ok := number(c.right.text); !ok && c.left.isNumber() {
+		_, ok := c.number(c.right.text)
+		if !ok && c.left.isNumber() {
 			return c.left.text + " is a plain number, and can only be compared with one"
 		}
 	}
@@ -45,17 +48,25 @@ func (c *comparison) holds(env *Env) bool {
 func (c *comparison) test(left, right string) bool {
 	switch c.op {
 	case "==":
-		return left == right || !c.quoted && compare(left, right) == 0
+		if left == right || c.quoted {
+			return left == right
+		}
+		order, ok := c.order(left, right)
+		return ok && order == 0
 	case "=~":
 		return strings.EqualFold(left, right)
 	case "<":
-		return compare(left, right) < 0
+		order, ok := c.order(left, right)
+		return ok && order < 0
 	case "<=":
-		return compare(left, right) <= 0
+		order, ok := c.order(left, right)
+		return ok && order <= 0
 	case ">":
-		return compare(left, right) > 0
+		order, ok := c.order(left, right)
+		return ok && order > 0
 	case ">=":
-		return compare(left, right) >= 0
+		order, ok := c.order(left, right)
+		return ok && order >= 0
 	case "contains":
 		return strings.Contains(left, right)
 	case "startsWith":
@@ -72,39 +83,60 @@ func (c *comparison) test(left, right string) bool {
 		}
 		return false
 	}
-	low, high, isRange := bounds(right)
-	n, isNumber := number(left)
-	return isRange && isNumber && low <= n && n <= high
+	low, high, isRange := c.bounds(right)
+	n, isNumber := c.number(left)
+	return isRange && isNumber && low.compare(n) <= 0 && n.compare(high) <= 0
 }
 
-// compare orders two numbers by value, and anything else as text.
-func compare(a, b string) int {
-	x, xOK := number(a)
-	y, yOK := number(b)
-	if !xOK || !yOK {
-		return strings.Compare(a, b)
-	}
-	// A time stamp such as 20260131235959999 has more digits than a float keeps.
-	if i, err := strconv.ParseInt(a, 10, 64); err == nil {
-		if j, err := strconv.ParseInt(b, 10, 64); err == nil {
-			return cmp.Compare(i, j)
-		}
-	}
-	return cmp.Compare(x, y)
-}
-
-// number reads plain decimals only: a file may well be called "inf" or "1e5".
-func number(s string) (float64, bool) {
-	if s == "" || strings.Trim(s, "-.0123456789") != "" {
+// order compares two numbers by value, and anything else as text. An event's value has no order if it is missing, or
+// if it is text and the other side is a number.
+func (c *comparison) order(left, right string) (order int, ok bool) {
+	x, leftIsNumber := c.number(left)
+	y, rightIsNumber := c.number(right)
+	switch {
+	case leftIsNumber && rightIsNumber:
+		return x.compare(y), true
+	case c.left.Uses(Payload) && (left == "" || rightIsNumber && !c.quoted):
 		return 0, false
 	}
-	n, err := strconv.ParseFloat(s, 64)
-	return n, err == nil
+	return strings.Compare(left, right), true
 }
 
-func bounds(s string) (low, high float64, ok bool) {
-	first, last, _ := strings.Cut(s, "..")
-	low, lowOK := number(strings.TrimSpace(first))
-	high, highOK := number(strings.TrimSpace(last))
+// number is a decimal number with the float that is nearest to it.
+type number struct {
+	text    string
+	nearest float64
+}
+
+// number reads a decimal. Only an event's value may have an exponent: a file may well be called "inf" or "1e5".
+func (c *comparison) number(text string) (number, bool) {
+	allowed := "-.0123456789"
+	if c.left.Uses(Payload) {
+		allowed = "-.0123456789eE+"
+	}
+	if text == "" || strings.Trim(text, allowed) != "" {
+		return number{}, false
+	}
+	nearest, err := strconv.ParseFloat(text, 64)
+	return number{text: text, nearest: nearest}, err == nil
+}
+
+// compare is exact. The floats settle all but numbers that differ past their fifteenth digit.
+func (n number) compare(other number) int {
+	if n.nearest != other.nearest || n.text == other.text {
+		return cmp.Compare(n.nearest, other.nearest)
+	}
+	x, xOK := new(big.Rat).SetString(n.text)
+	y, yOK := new(big.Rat).SetString(other.text)
+	if !xOK || !yOK {
+		return 0
+	}
+	return x.Cmp(y)
+}
+
+func (c *comparison) bounds(text string) (low, high number, ok bool) {
+	first, last, _ := strings.Cut(text, "..")
+	low, lowOK := c.number(strings.TrimSpace(first))
+	high, highOK := c.number(strings.TrimSpace(last))
 	return low, high, lowOK && highOK
 }

@@ -39,7 +39,8 @@ func parseDate(text string, zoned bool) (part, error) {
 	when, pattern, _ := strings.Cut(text, ":")
 	base, shift := when, ""
 	if i := strings.IndexAny(when, "+-"); i >= 0 {
-		base, shift = when[:i], when[i:]
+		base = when[:i]
+		shift = when[i:]
 	}
 	f, ok := dateBases[base]
 	if !ok {
@@ -88,7 +89,8 @@ func (d *date) parseZone(text string) (rest string, err error) {
 		return text[len(m[0]):], nil
 	}
 	name, rest, _ := strings.Cut(text, ":")
-	if d.location, err = time.LoadLocation(name); err != nil || name == "" {
+	d.location, err = time.LoadLocation(name)
+	if err != nil || name == "" {
 		return "", fmt.Errorf("unknown time zone %q: write it like ${date-with-timezone:now:Europe/Zurich:yyyyMMdd}", name)
 	}
 	return rest, nil
@@ -138,22 +140,27 @@ func (d *date) append(dst []byte, t time.Time, location *time.Location) []byte {
 	case location == nil:
 		location = time.Local
 	}
-	if t = t.In(location); d.days != 0 {
+	t = t.In(location)
+	if d.days != 0 {
 		t = addDays(t, d.days)
 	}
 	t = t.Add(d.shift)
 	for _, f := range d.pattern {
-		if f.letter == 0 {
-			dst = append(dst, f.text...)
-		} else if layout := f.layout(); layout != "" {
-			dst = t.AppendFormat(dst, layout)
-		} else if f.letter == 'G' {
-			dst = append(dst, "AD"...)
-		} else {
-			dst = appendPadded(dst, int64(f.number(t)), f.count)
-		}
+		dst = f.append(dst, t)
 	}
 	return dst
+}
+
+func (f dateField) append(dst []byte, t time.Time) []byte {
+	switch {
+	case f.letter == 0:
+		return append(dst, f.text...)
+	case f.letter == 'G':
+		return append(dst, "AD"...)
+	case f.isNumber():
+		return appendPadded(dst, int64(f.number(t)), f.count)
+	}
+	return t.AppendFormat(dst, f.layout())
 }
 
 // addDays is AddDate, but stays on the wanted day where a clock change skips the hour after midnight.
@@ -230,7 +237,7 @@ func (f dateField) number(t time.Time) int {
 }
 
 // regexp returns a regular expression for the dates that d can produce. It is as narrow as the pattern allows, since a
-// source passes over the files that it matches.
+// source skips the files that it matches.
 func (d *date) regexp() string {
 	var b strings.Builder
 	for _, f := range d.pattern {

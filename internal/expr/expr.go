@@ -1,8 +1,8 @@
 // Package expr is the expression language: templates such as "done/${file:name}", predicates and sort orders.
 //
 // An expression is parsed once and is immutable afterwards, so it may be shared between goroutines. Its zero value
-// means "not set". Rendering appends to the caller's buffer and does not allocate. A value that comes from an event
-// stays text: it cannot add a token to a subject, a line to a header or a folder to a path.
+// means "not set". Rendering appends to the caller's buffer, and only ${xml.…} allocates. A value that comes from an
+// event stays text: it cannot add a token to a subject, a line to a header or a folder to a path.
 package expr
 
 import (
@@ -29,8 +29,13 @@ type Env struct {
 	Index    int64
 	Subject  string
 	Payload  []byte
+	// Delivery and Record are the values of an event's File-Delivery and File-Record headers.
+	Delivery string
+	Record   int64
 	// Header and Context look up a value by name. If nil, every value is empty.
 	Header, Context func(name string) string
+
+	xml *parsedXML
 }
 
 // Kinds is a set of kinds of placeholder.
@@ -47,18 +52,23 @@ const (
 	Subject
 	Header
 	Context
-	JSON // Payload
+	Payload // ${json.…} and ${xml.…}
+	Delivery
+	Record
+
+	// JSON is Payload.
+	JSON = Payload
 
 	// PerFile are the kinds that describe a file.
 	PerFile = FileName | FileStat
 	// PerEvent are the kinds whose values are data, and may differ from one event to the next.
-	PerEvent = Subject | Header | Context | JSON
+	PerEvent = Subject | Header | Context | Payload | Record
 )
 
 // Has reports whether k holds any of the kinds in other.
 func (k Kinds) Has(other Kinds) bool { return k&other != 0 }
 
-// SyntaxError is a fault in the text of an expression.
+// SyntaxError is a mistake in the text of an expression.
 type SyntaxError struct {
 	Text   string
 	Offset int // in bytes

@@ -10,20 +10,22 @@ import (
 type Matcher struct {
 	dir      string // if set, names are relative to it, and may have been through Renumber
 	baseOnly bool
-	shapes   []shape
+	forms    []form
 }
 
-// shape is one form that names take.
-type shape struct {
-	needs   string // text that every match holds, which spares most names the regular expression
+// form is one pattern of names.
+type form struct {
+	literal string // text that every match holds, so that most names need no regular expression
 	pattern *regexp.Regexp
 }
 
-// A sketch is a name in which each placeholder is a regular expression between two NULs, with \x01 for its slashes.
-// Cleaning a sketch as a path therefore treats a placeholder as part of one name.
-func hole(pattern string) string { return "\x00" + strings.ReplaceAll(pattern, "/", "\x01") + "\x00" }
+// An outline is a name in which each placeholder is a regular expression between two NULs, with \x01 for its slashes.
+// Cleaning an outline as a path therefore treats a placeholder as part of one name.
+func wildcard(pattern string) string {
+	return "\x00" + strings.ReplaceAll(pattern, "/", "\x01") + "\x00"
+}
 
-func (t Template) sketch(name, parent string) string {
+func (t Template) outline(name, parent string) string {
 	var b strings.Builder
 	for _, p := range t.parts {
 		switch p.field {
@@ -34,19 +36,19 @@ func (t Template) sketch(name, parent string) string {
 		case fileParent:
 			b.WriteString(parent)
 		case filePath:
-			b.WriteString(parent + "/" + hole(`[^/]+`))
+			b.WriteString(parent + "/" + wildcard(`[^/]+`))
 		case fileName:
-			b.WriteString(hole(`.+`))
+			b.WriteString(wildcard(`.+`))
 		case fileExt, fileDir:
-			b.WriteString(hole(`[^/]*`))
+			b.WriteString(wildcard(`[^/]*`))
 		case fileSize, fileModified:
-			b.WriteString(hole(`-?\d+`))
+			b.WriteString(wildcard(`-?\d+`))
 		case index:
-			b.WriteString(hole(`\d{6,}`))
+			b.WriteString(wildcard(`\d{6,}`))
 		case dateNow, dateFile, dateWindow:
-			b.WriteString(hole(withoutNUL(p.date.regexp())))
+			b.WriteString(wildcard(withoutNUL(p.date.regexp())))
 		default:
-			b.WriteString(hole(`[^/]+`))
+			b.WriteString(wildcard(`[^/]+`))
 		}
 	}
 	return b.String()
@@ -57,24 +59,26 @@ func withoutNUL(s string) string { return strings.ReplaceAll(s, "\x00", "") }
 // quoteBytes is regexp.QuoteMeta for text that may not be UTF-8: to a regular expression, each such byte is U+FFFD.
 func quoteBytes(s string) string { return regexp.QuoteMeta(string([]rune(s))) }
 
-func (m *Matcher) add(sketch string) {
-	var s shape
+func (m *Matcher) add(outline string) {
+	var s form
 	var b strings.Builder
-	for i, piece := range strings.Split(sketch, "\x00") {
+	for i, piece := range strings.Split(outline, "\x00") {
 		if i%2 == 1 {
 			b.WriteString(strings.ReplaceAll(piece, "\x01", "/"))
 			continue
 		}
 		b.WriteString(quoteBytes(piece))
-		if piece = strings.Trim(piece, "/"); len(piece) > len(s.needs) {
-			s.needs = piece
+		piece = strings.Trim(piece, "/")
+		if len(piece) > len(s.literal) {
+			s.literal = piece
 		}
 	}
 	// A folder whose whole name is empty, as ${file:dir.1} is for a file in the start directory, is not there.
 	source := strings.ReplaceAll("/"+b.String(), `/[^/]*/`, `/(?:[^/]+/)?`)[1:]
 	// The pieces are valid, so only a template too large for any file system fails to compile; it produces no name.
-	if s.pattern, _ = regexp.Compile(`(?s)^` + source + `$`); s.pattern != nil {
-		m.shapes = append(m.shapes, s)
+	s.pattern, _ = regexp.Compile(`(?s)^` + source + `$`)
+	if s.pattern != nil {
+		m.forms = append(m.forms, s)
 	}
 }
 
@@ -82,7 +86,7 @@ func (m *Matcher) add(sketch string) {
 func (t Template) Matcher(workflow string) Matcher {
 	var m Matcher
 	if !t.IsZero() {
-		m.add(t.sketch(workflow, hole(`.+`)))
+		m.add(t.outline(workflow, wildcard(`.+`)))
 	}
 	return m
 }
@@ -101,27 +105,27 @@ func (t Template) MoveMatcher(workflow, dir string) Matcher {
 		return Matcher{}
 	}
 	m := Matcher{dir: path.Clean(withoutNUL(dir))}
-	// Each ".." may undo one of the moved file's folders, so each depth up to their number has a shape of its own.
+	// Each ".." may undo one of the moved file's folders, so each depth up to their number has a form of its own.
 	depths := 0
-	if t.kinds == 0 || strings.Contains(t.sketch("", "\x02"), "\x02") {
+	if t.kinds == 0 || strings.Contains(t.outline("", "\x02"), "\x02") {
 		depths = min(strings.Count(t.text, ".."), 8) + 1
 	}
 	for depth := range depths + 1 {
 		parent := m.dir
 		if depth > 0 {
-			parent = path.Join(parent, hole(`.+`), strings.Repeat(hole(`[^/]+`)+"/", depth-1))
+			parent = path.Join(parent, wildcard(`.+`), strings.Repeat(wildcard(`[^/]+`)+"/", depth-1))
 		}
-		sketch := t.sketch(workflow, parent)
+		outline := t.outline(workflow, parent)
 		if t.movesToFolder() {
-			sketch += "/" + hole(`.+`)
+			outline += "/" + wildcard(`.+`)
 		}
 		switch {
 		case t.isAbsolute() || t.startsAtDir():
-			m.add(path.Clean(sketch))
+			m.add(path.Clean(outline))
 		case t.kinds == 0:
-			m.add(path.Join(parent, sketch))
+			m.add(path.Join(parent, outline))
 		default:
-			m.add(path.Join(m.dir, sketch))
+			m.add(path.Join(m.dir, outline))
 		}
 	}
 	return m
@@ -129,31 +133,31 @@ func (t Template) MoveMatcher(workflow, dir string) Matcher {
 
 // Match reports whether the template can produce this name.
 func (m Matcher) Match(name string) bool {
-	if len(m.shapes) == 0 {
+	if len(m.forms) == 0 {
 		return false
 	}
 	if m.baseOnly {
 		_, name = splitName(name)
 	}
 	if m.dir == "" {
-		return m.fits(name)
+		return m.matchesForm(name)
 	}
 	var buf [128]byte
 	name = string(appendBelow(buf[:0], m.dir, name))
-	if m.fits(name) {
+	if m.matchesForm(name) {
 		return true
 	}
 	dot := extensionAt(name, firstDot)
 	stem := strings.TrimRight(name[:dot], "0123456789")
-	return len(stem) < dot && strings.HasSuffix(stem, "-") && m.fits(stem[:len(stem)-1]+name[dot:])
+	return len(stem) < dot && strings.HasSuffix(stem, "-") && m.matchesForm(stem[:len(stem)-1]+name[dot:])
 }
 
 // Covers reports whether any file in this folder would match, whatever its name, so that it need not be listed.
 func (m Matcher) Covers(folder string) bool { return !m.baseOnly && m.Match(folder+"/\x02") }
 
-func (m Matcher) fits(name string) bool {
-	for _, s := range m.shapes {
-		if strings.Contains(name, s.needs) && s.pattern.MatchString(name) {
+func (m Matcher) matchesForm(name string) bool {
+	for _, s := range m.forms {
+		if strings.Contains(name, s.literal) && s.pattern.MatchString(name) {
 			return true
 		}
 	}

@@ -18,10 +18,12 @@ const (
 func (t Template) AppendSubject(dst []byte, env *Env) []byte {
 	for i := range t.parts {
 		start := len(dst)
-		if dst = t.parts[i].append(dst, env); t.parts[i].field == literal {
+		dst = t.parts[i].append(dst, env)
+		if t.parts[i].field == literal {
 			continue
 		}
-		if dst = scrub(dst, start, MaxSubjectValue, '_', breaksToken); len(dst) == start {
+		dst = sanitize(dst, start, MaxSubjectValue, '_', breaksToken)
+		if len(dst) == start {
 			dst = append(dst, '_')
 		}
 	}
@@ -56,7 +58,7 @@ func (t Template) SubjectPattern(name string) string {
 func (t Template) AppendHeader(dst []byte, env *Env) []byte {
 	for i := range t.parts {
 		start := len(dst)
-		dst = scrub(t.parts[i].append(dst, env), start, MaxHeaderValue, ' ', breaksLine)
+		dst = sanitize(t.parts[i].append(dst, env), start, MaxHeaderValue, ' ', breaksLine)
 	}
 	return dst
 }
@@ -67,9 +69,9 @@ func breaksToken(r rune) bool {
 	return r == '.' || r == '*' || r == '>' || unicode.IsControl(r) || unicode.IsSpace(r)
 }
 
-// scrub rewrites b[start:] in place: each unsafe character or invalid byte becomes with, and what passes limit is cut
+// sanitize rewrites b[start:] in place: each unsafe character or invalid byte becomes with, and what passes limit is cut
 // off between two characters.
-func scrub(b []byte, start, limit int, with byte, unsafe func(rune) bool) []byte {
+func sanitize(b []byte, start, limit int, with byte, unsafe func(rune) bool) []byte {
 	w := start
 	for r := start; r < len(b); {
 		c, size := rune(b[r]), 1

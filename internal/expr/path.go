@@ -18,10 +18,12 @@ const MaxPathValue = 100
 func (t Template) AppendPath(dst []byte, env *Env) []byte {
 	for i := range t.parts {
 		start := len(dst)
-		if dst = t.parts[i].append(dst, env); !kindOf[t.parts[i].field].Has(PerEvent) {
+		dst = t.parts[i].append(dst, env)
+		if !kindOf[t.parts[i].field].Has(PerEvent) {
 			continue
 		}
-		if dst = scrub(dst, start, MaxPathValue, '_', breaksName); len(dst) == start {
+		dst = sanitize(dst, start, MaxPathValue, '_', breaksName)
+		if len(dst) == start {
 			dst = append(dst, '_')
 		}
 		if dst[start] == '.' {
@@ -44,7 +46,7 @@ func breaksName(r rune) bool {
 }
 
 // Path returns the template as the clean path of a file below the start directory, and relative to it. It fails if the
-// result is anything else, as when env.Name came from a message and climbs out.
+// result is anything else, as when env.Name came from a message and leads out of that directory.
 func (t Template) Path(env *Env) (string, error) {
 	if t.startsAtDir() {
 		relative := *env
@@ -52,8 +54,8 @@ func (t Template) Path(env *Env) (string, error) {
 		env = &relative
 	}
 	name := string(t.AppendPath(nil, env))
-	climbs := slices.Contains(strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '\\' }), "..")
-	if clean := path.Clean(name); !climbs && clean != "." && !path.IsAbs(name) && name[len(name)-1] != '/' && !strings.Contains(name, "\x00") {
+	leavesDir := slices.Contains(strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '\\' }), "..")
+	if clean := path.Clean(name); !leavesDir && clean != "." && !path.IsAbs(name) && name[len(name)-1] != '/' && !strings.Contains(name, "\x00") {
 		return clean, nil
 	}
 	return "", fmt.Errorf("%.200q is not the name of a file inside the directory", name)

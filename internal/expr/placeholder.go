@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/sftpipe/sftpipe/internal/xpath"
 )
 
 // field says what a part of a template stands for.
@@ -32,12 +34,16 @@ const (
 	header
 	context
 	jsonField
+	xmlField
+	delivery
+	record
 )
 
 var kindOf = [...]Kinds{
 	fileName: FileName, fileOnlyName: FileName, fileExt: FileName, fileParent: FileName, filePath: FileName, fileDir: FileName,
 	fileSize: FileStat, fileModified: FileStat, dateFile: FileStat, dateNow: Now, dateWindow: Window,
-	workflow: Workflow, index: Index, subject: Subject, header: Header, context: Context, jsonField: JSON,
+	workflow: Workflow, index: Index, subject: Subject, header: Header, context: Context,
+	jsonField: Payload, xmlField: Payload, delivery: Delivery, record: Record,
 }
 
 // cut says at which dot of a name its extension starts.
@@ -53,10 +59,11 @@ const (
 type part struct {
 	field field
 	text  string // as written
-	arg   string // the name of a header or context value, or a gjson path
+	arg   string // the name of a header or context value, or a path into the payload
 	cut   cut
 	depth int
 	date  *date
+	xpath *xpath.Query
 }
 
 var named = map[string]part{
@@ -77,9 +84,11 @@ var named = map[string]part{
 	"workflow":                   {field: workflow},
 	"index":                      {field: index},
 	"subject":                    {field: subject},
+	"delivery":                   {field: delivery},
+	"record":                     {field: record},
 }
 
-var lookups = map[string]field{"header": header, "headers": header, "context": context, "json": jsonField}
+var lookups = map[string]field{"header": header, "headers": header, "context": context, "json": jsonField, "xml": xmlField}
 
 // parsePlaceholder reads what stands between the braces.
 func parsePlaceholder(body string) (part, error) {
@@ -98,6 +107,10 @@ func parsePlaceholder(body string) (part, error) {
 		if f == jsonField && (strings.HasPrefix(arg, "$.") || strings.Contains(arg, "[0]")) {
 			return part{}, errors.New("this takes a gjson path, not JSONPath: write it like ${json.items.0.id}")
 		}
+		if f == xmlField {
+			query, err := xpath.Compile(arg, nil)
+			return part{field: f, arg: arg, xpath: query}, err
+		}
 		return part{field: f, arg: arg}, nil
 	}
 	if head == "file:dir" {
@@ -107,14 +120,16 @@ func parsePlaceholder(body string) (part, error) {
 		}
 		return part{field: fileDir, depth: depth}, nil
 	}
-	switch head, arg, _ = strings.Cut(body, ":"); head {
+	head, arg, _ = strings.Cut(body, ":")
+	switch head {
 	case "date", "date-with-timezone":
 		return parseDate(arg, head != "date")
 	case "file":
 		return part{}, fmt.Errorf("unknown placeholder %q; after file: come name, name.noext, name.noext.single, onlyname, "+
 			"onlyname.noext, onlyname.noext.single, ext, name.ext.single, parent, path, dir.1, size and modified", body)
 	}
-	return part{}, fmt.Errorf("unknown placeholder %q; there are file:…, date:…, workflow, index, subject, header.…, context.… and json.…", body)
+	return part{}, fmt.Errorf("unknown placeholder %q; there are file:…, date:…, workflow, index, subject, "+
+		"delivery, record, header.…, context.…, json.… and xml.…", body)
 }
 
 // append adds the part's value, unchanged.
@@ -128,6 +143,8 @@ func (p *part) append(dst []byte, env *Env) []byte {
 		return strconv.AppendInt(dst, env.Modified.UnixMilli(), 10)
 	case index:
 		return appendPadded(dst, env.Index, 6)
+	case record:
+		return strconv.AppendInt(dst, env.Record, 10)
 	case dateNow:
 		return p.date.append(dst, env.Now, env.Location)
 	case dateFile:
@@ -159,6 +176,10 @@ func (p *part) lookUp(env *Env) string {
 		return env.Workflow
 	case subject:
 		return env.Subject
+	case delivery:
+		return env.Delivery
+	case xmlField:
+		return env.xmlValue(p.xpath)
 	case header:
 		if env.Header != nil {
 			return env.Header(p.arg)

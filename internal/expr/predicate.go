@@ -18,17 +18,20 @@ func ParsePredicate(text string) (Predicate, error) {
 	if strings.TrimSpace(text) == "" {
 		return Predicate{}, nil
 	}
-	p, s := Predicate{text: text}, scanner{text: text}
+	p := Predicate{text: text}
+	s := scanner{text: text}
 	var allOf []comparison
 	for {
 		c, err := s.comparison()
 		if err != nil {
 			return Predicate{}, err
 		}
-		if allOf = append(allOf, c); s.take("&&") {
+		allOf = append(allOf, c)
+		if s.take("&&") {
 			continue
 		}
-		p.anyOf, allOf = append(p.anyOf, allOf), nil
+		p.anyOf = append(p.anyOf, allOf)
+		allOf = nil
 		if s.at == len(text) {
 			return p, nil
 		}
@@ -55,6 +58,15 @@ func (p Predicate) Placeholders(k Kinds) []string {
 	var found []string
 	for _, c := range slices.Concat(p.anyOf...) {
 		found = slices.Concat(found, c.left.Placeholders(k), c.right.Placeholders(k))
+	}
+	return found
+}
+
+// Names returns the X of each ${header.X}, ${context.X} or ${json.X} of these kinds.
+func (p Predicate) Names(k Kinds) []string {
+	var found []string
+	for _, c := range slices.Concat(p.anyOf...) {
+		found = slices.Concat(found, c.left.Names(k), c.right.Names(k))
 	}
 	return found
 }
@@ -101,7 +113,8 @@ func (s *scanner) comparison() (c comparison, err error) {
 	if c.left.kinds == 0 || s.text[start] == '(' {
 		return c, errorAt(s.text, start, "a condition starts with a placeholder, as in ${file:size} > 0, and has no brackets")
 	}
-	if c.op, c.negated = s.operator(); c.op == "" {
+	c.op, c.negated = s.operator()
+	if c.op == "" {
 		return c, errorAt(s.text, s.at, "expected one of == != < <= > >= contains startsWith endsWith regex in range")
 	}
 	s.skipSpace()
@@ -121,7 +134,7 @@ func (s *scanner) comparison() (c comparison, err error) {
 	if c.right, err = parseRange(s.text, from, to); err != nil {
 		return c, err
 	}
-	if reason := c.fault(); reason != "" {
+	if reason := c.mistake(); reason != "" {
 		return c, errorAt(s.text, start, "%s", reason)
 	}
 	return c, nil
@@ -154,7 +167,8 @@ func (s *scanner) operator() (op string, negated bool) {
 func (s *scanner) value(stops string) (from, to int, quoted bool, err error) {
 	from = s.at
 	if from < len(s.text) && (s.text[from] == '\'' || s.text[from] == '"') {
-		if s.at++; s.advance(func(rest string) bool { return rest[0] == s.text[from] }) {
+		s.at++
+		if s.advance(func(rest string) bool { return rest[0] == s.text[from] }) {
 			s.at++
 			return from + 1, s.at - 1, true, nil
 		}

@@ -20,7 +20,8 @@ type sortGroup struct {
 
 // ParseSortOrder reads a sort order. Its errors are of type *SyntaxError.
 func ParseSortOrder(text string) (SortOrder, error) {
-	o, s := SortOrder{text: text}, scanner{text: text}
+	o := SortOrder{text: text}
+	s := scanner{text: text}
 	for s.skipSpace(); s.at < len(text); s.skipSpace() {
 		g, err := s.sortGroup()
 		if err != nil {
@@ -108,13 +109,15 @@ func Sort[File any](order SortOrder, files []File, describe func(File) Env) {
 		return
 	}
 	width := len(order.groups) + 1
-	keys, places := make([]sortKey, 0, len(files)*width), make([]int, len(files))
+	keys := make([]sortKey, 0, len(files)*width)
+	places := make([]int, len(files))
 	for i, f := range files {
 		env := describe(f)
 		for g := range order.groups {
 			keys = append(keys, order.groups[g].keyOf(&env))
 		}
-		keys, places[i] = append(keys, sortKey{text: env.Name}), i
+		keys = append(keys, sortKey{text: env.Name})
+		places[i] = i
 	}
 	slices.SortFunc(places, func(i, j int) int {
 		for g := range width {

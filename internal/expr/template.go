@@ -46,7 +46,8 @@ func parseRange(text string, from, to int) (Template, error) {
 		p.text = text[i:end]
 		t.add(part{text: text[from:i]})
 		t.add(p)
-		from, i = end, end
+		from = end
+		i = end
 	}
 	t.add(part{text: text[from:to]})
 	return t, nil
@@ -65,7 +66,8 @@ func placeholderAt(text string, i int) (body, end int) {
 		case '{': // a gjson path may hold braces
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return body, j + 1
 			}
 		}

@@ -3,7 +3,7 @@ package xmlsplit
 import (
 	"strings"
 
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/xpath"
+	"github.com/sftpipe/sftpipe/internal/xpath"
 )
 
 // advice suggests a streamable path that is near to e.
@@ -45,7 +45,8 @@ func streamable(e *xpath.Expr, last bool) string {
 			continue
 		case xpath.Child, xpath.Attribute:
 		case xpath.Descendant, xpath.DescendantOrSelf:
-			if separator = "//"; s.IsDeep() {
+			separator = "//"
+			if s.IsDeep() {
 				continue
 			}
 		default:

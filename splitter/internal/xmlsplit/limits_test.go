@@ -134,3 +134,14 @@ func TestLargeDocumentInMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestQuadraticPathsLeaveXMLQuery(t *testing.T) {
+	doc := orders(2000, "")
+	p := compile(t, "//order[qty = ../order[last()]/qty]")
+	if _, ok := selectWithXMLQuery(p.query, doc); ok || p.query == nil {
+		t.Error("the step limit did not stop xmlquery")
+	}
+	if got := count(t, p, strings.NewReader(string(doc))); got != 1000 {
+		t.Errorf("%d records", got)
+	}
+}

@@ -5,8 +5,9 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/sftpipe/sftpipe/internal/xpath"
+	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/eval"
 	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/scan"
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/xpath"
 )
 
 // matcher follows the routes down the document. It has one level for the root and one for each open element.
@@ -16,15 +17,17 @@ type matcher struct {
 	active []uint64
 	// counts holds, for each level and counter, how many children have reached that check.
 	counts []int
-	tree   xpath.Tree   // the open elements, if the path needs them
-	nodes  []xpath.Node // and where they are in it
-	// idle is the depth within an element in which nothing can match, counted from 1. It is 0 elsewhere.
-	idle int
+	tree   eval.Tree   // the open elements, if the path needs them
+	nodes  []eval.Node // and where they are in it
+	// skipDepth is the depth within an element in which nothing can match, counted from 1. It is 0 elsewhere.
+	skipDepth int
 }
 
 func (m *matcher) reset(p *Path) {
-	m.depth, m.idle = 0, 0
-	m.active, m.nodes = m.active[:0], m.nodes[:0]
+	m.depth = 0
+	m.skipDepth = 0
+	m.active = m.active[:0]
+	m.nodes = m.nodes[:0]
 	for range p.routes {
 		m.active = append(m.active, 1)
 	}
@@ -33,12 +36,12 @@ func (m *matcher) reset(p *Path) {
 }
 
 // passes makes some checks of a step on a child or attribute of the current level.
-func (p *pass) passes(checks []check, n xpath.Node) (bool, error) {
+func (p *pass) passes(checks []check, n eval.Node) (bool, error) {
 	for i := range checks {
 		c, position := &checks[i], 0
 		if c.Positional {
 			at := c.counter
-			if !c.overall {
+			if !c.documentWide {
 				at += p.depth * p.path.counters
 			}
 			p.counts[at]++
@@ -51,74 +54,75 @@ func (p *pass) passes(checks []check, n xpath.Node) (bool, error) {
 	return true, nil
 }
 
-func (p *pass) named(s *step, kind xpath.Kind, name []byte, n xpath.Node) bool {
-	return s.attr == (kind == xpath.AttributeNode) && s.test.Allows(kind, name) && (s.test.Prefix == "" || p.tree.Passes(n, &s.test))
+func (p *pass) matchesName(s *step, kind xpath.Kind, name []byte, n eval.Node) bool {
+	return s.attr == (kind == xpath.AttributeNode) && eval.Allows(&s.test, kind, name) && (s.test.Prefix == "" || p.tree.Passes(n, &s.test))
 }
 
-// rejectable reports whether a node that is too large to test can be rejected, and the reading go on. It cannot if the
-// position of other records hangs on the outcome.
-func rejectable(r *route, stepIndex int, err error) bool {
+// canReject reports whether a node that is too large to test can be rejected, and the reading go on. It cannot if the
+// position of other records depends on the result.
+func canReject(r *route, stepIndex int, err error) bool {
 	checks := r.steps[stepIndex].checks
-	return errors.Is(err, xpath.ErrNotHeld) && r.context == noContext && stepIndex == len(r.steps)-1 &&
+	return errors.Is(err, eval.ErrNotHeld) && r.context == noContext && stepIndex == len(r.steps)-1 &&
 		!slices.ContainsFunc(checks[min(1, len(checks)):], func(c check) bool { return c.Positional })
 }
 
 func (p *pass) startElement() error {
 	s := &p.scanner
-	var n xpath.Node
+	var n eval.Node
 	if p.path.branch {
 		n = p.tree.Push(&s.Token)
 		p.nodes = append(p.nodes, n)
 	}
-	if p.tree.Held()+p.shared > p.hold+mostAround {
-		return p.fault("the attributes and namespace declarations that open elements need are larger than the limit of %d bytes", mostAround)
+	if p.tree.Held()+p.shared > p.maxHeld+maxAncestorBytes {
+		return p.fault("the attributes and namespace declarations that open elements need are larger than the limit of %d bytes", maxAncestorBytes)
 	}
 	if len(s.Attrs) > 0 {
 		if err := p.scope.declare(&s.Token, p.depth+1); err != nil {
 			return p.fault("%v", err)
 		}
 	}
-	sure := p.chosen.tree != nil && p.chosen.element(s.Start)
-	level, waiting := p.depth*len(p.path.routes), len(p.waiting)
-	var alive uint64
+	selected := p.selection.active && p.selection.takeElement(s.Start)
+	level := p.depth * len(p.path.routes)
+	waiting := len(p.waiting)
+	var anyActive uint64
 	for i, r := range p.path.routes {
 		set := p.active[level+i]
 		next := set & r.deep
 		for ; set != 0; set &= set - 1 {
 			j := bits.TrailingZeros64(set)
 			st := &r.steps[j]
-			if !p.named(st, xpath.ElementNode, s.Name, n) {
+			if !p.matchesName(st, xpath.ElementNode, s.Name, n) {
 				continue
 			}
 			switch ok, err := p.passes(st.checks[:st.early], n); {
-			case err != nil && (s.End-s.Start <= p.hold || !rejectable(r, j, err)):
-				return p.undecided(r, err)
+			case err != nil && (s.End-s.Start <= p.maxHeld || !canReject(r, j, err)):
+				return p.evaluationFault(r, err)
 			case err != nil:
-				sure = true
+				selected = true
 			case !ok:
 			case j < len(r.steps)-1:
 				next |= 1 << (j + 1)
 			case st.early == len(st.checks) && r.context == noContext:
-				sure = true
+				selected = true
 			default:
 				p.waiting = append(p.waiting, r)
 			}
 		}
 		p.active = append(p.active, next)
-		alive |= next
+		anyActive |= next
 	}
 	p.depth++
 	for range p.path.counters {
 		p.counts = append(p.counts, 0)
 	}
-	if sure || len(p.waiting) > waiting {
-		p.capture(sure, waiting)
+	if selected || len(p.waiting) > waiting {
+		p.capture(selected, waiting)
 	}
-	if p.chosen.tree != nil {
+	if p.selection.active {
 		return p.attributes(n)
 	}
-	if alive == 0 {
-		p.idle = 1
+	if anyActive == 0 {
+		p.skipDepth = 1
 	} else if p.path.attrs {
 		return p.attributes(n)
 	}
@@ -131,7 +135,7 @@ func (p *pass) endElement() error {
 	p.active = p.active[:len(p.active)-len(p.path.routes)]
 	p.counts = p.counts[:len(p.counts)-p.path.counters]
 	if last := len(p.captures) - 1; last >= 0 && p.captures[last].depth > p.depth {
-		if err := p.settle(); err != nil {
+		if err := p.finishCapture(); err != nil {
 			return err
 		}
 	}
@@ -142,31 +146,31 @@ func (p *pass) endElement() error {
 	return nil
 }
 
-// settle makes the checks that waited for the end of the innermost captured element.
-func (p *pass) settle() error {
+// finishCapture makes the checks that waited for the end of the innermost captured element.
+func (p *pass) finishCapture() error {
 	c := p.captures[len(p.captures)-1]
-	selected := c.sure
-	var n xpath.Node
+	selected := c.selected
+	var n eval.Node
 	var err error
-	if !c.lost && len(p.waiting) > c.waiting {
+	if !c.dropped && len(p.waiting) > c.waiting {
 		if n, err = p.tree.Fill(p.scanner.Bytes(c.start, p.scanner.End)); err != nil {
 			return err
 		}
 	}
 	for _, r := range p.waiting[c.waiting:] {
 		last := len(r.steps) - 1
-		if c.lost {
-			if !rejectable(r, last, xpath.ErrNotHeld) {
-				return p.undecided(r, xpath.ErrNotHeld)
+		if c.dropped {
+			if !canReject(r, last, eval.ErrNotHeld) {
+				return p.evaluationFault(r, eval.ErrNotHeld)
 			}
 			continue
 		}
 		ok, err := p.passes(r.steps[last].checks[r.steps[last].early:], n)
 		if ok && r.context != noContext {
-			err = p.remember(r.context, n)
+			err = p.setContext(r.context, n)
 		}
 		if err != nil {
-			return p.undecided(r, err)
+			return p.evaluationFault(r, err)
 		}
 		selected = selected || ok && r.context == noContext
 	}
@@ -175,13 +179,11 @@ func (p *pass) settle() error {
 }
 
 // attributes matches those of the current start tag. Their order means nothing, so all count as context for each.
-func (p *pass) attributes(element xpath.Node) error {
+func (p *pass) attributes(element eval.Node) error {
 	s := &p.scanner
 	for _, forContext := range [...]bool{true, false} {
-		if !forContext && p.chosen.tree != nil {
-			if err := p.chosenNamespaces(); err != nil {
-				return err
-			}
+		if !forContext && p.selection.active {
+			p.addSelectedNamespaces()
 		}
 		for i, a := range s.Attrs {
 			name := s.Tag[a.Name:a.NameEnd]
@@ -192,7 +194,7 @@ func (p *pass) attributes(element xpath.Node) error {
 			if err != nil {
 				return err
 			}
-			if selected || !forContext && p.chosen.take(xpath.AttributeNode, s.Start, i) {
+			if selected || !forContext && p.selection.take(s.Start, i) {
 				p.addAttribute(a)
 			}
 		}
@@ -203,8 +205,9 @@ func (p *pass) attributes(element xpath.Node) error {
 // leaf matches text, a comment or an instruction.
 func (p *pass) leaf() error {
 	s := &p.scanner
-	kind, long := xpath.KindOf(s.Kind), s.End-s.Start > p.hold
-	var n xpath.Node
+	kind := eval.KindOf(s.Kind)
+	long := s.End-s.Start > p.maxHeld
+	var n eval.Node
 	if p.path.branch {
 		var raw []byte
 		if !long {
@@ -217,7 +220,7 @@ func (p *pass) leaf() error {
 	if err != nil {
 		return err
 	}
-	if selected || p.chosen.take(kind, s.Start, 0) {
+	if selected || p.selection.take(s.Start, wholeToken) {
 		p.addLeaf(long)
 	}
 	_, err = p.selects(kind, s.Name, n, long, true)
@@ -225,7 +228,7 @@ func (p *pass) leaf() error {
 }
 
 // selects runs the routes of records, or those of context, on a node that has nothing below it.
-func (p *pass) selects(kind xpath.Kind, name []byte, n xpath.Node, long, forContext bool) (selected bool, err error) {
+func (p *pass) selects(kind xpath.Kind, name []byte, n eval.Node, long, forContext bool) (selected bool, err error) {
 	level := p.depth * len(p.path.routes)
 	for i, r := range p.path.routes {
 		if forContext != (r.context != noContext) {
@@ -234,15 +237,16 @@ func (p *pass) selects(kind xpath.Kind, name []byte, n xpath.Node, long, forCont
 		// Steps before the last are run too, since the node counts towards their positions.
 		for set := p.active[level+i]; set != 0; set &= set - 1 {
 			j := bits.TrailingZeros64(set)
-			if !p.named(&r.steps[j], kind, name, n) {
+			if !p.matchesName(&r.steps[j], kind, name, n) {
 				continue
 			}
 			ok, err := p.passes(r.steps[j].checks, n)
-			if ok = ok && j == len(r.steps)-1; ok && forContext {
-				err = p.remember(r.context, n)
+			ok = ok && j == len(r.steps)-1
+			if ok && forContext {
+				err = p.setContext(r.context, n)
 			}
-			if err != nil && (!long || !rejectable(r, j, err)) {
-				return false, p.undecided(r, err)
+			if err != nil && (!long || !canReject(r, j, err)) {
+				return false, p.evaluationFault(r, err)
 			}
 			selected = selected || !forContext && (ok || err != nil)
 		}
@@ -250,12 +254,13 @@ func (p *pass) selects(kind xpath.Kind, name []byte, n xpath.Node, long, forCont
 	return selected, nil
 }
 
-// remember makes the value of n that of a context path.
-func (p *pass) remember(context int, n xpath.Node) error {
+// setContext makes the value of n that of a context path.
+func (p *pass) setContext(context int, n eval.Node) error {
 	value, err := p.tree.Value(n)
 	if err == nil && string(value) != p.context[context] {
 		p.context = slices.Clone(p.context) // waiting matches share the old one
-		p.context[context], p.setting = string(value), nil
+		p.context[context] = string(value)
+		p.surroundings = nil
 	}
 	return err
 }

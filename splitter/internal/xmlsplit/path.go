@@ -1,7 +1,7 @@
 // Package xmlsplit splits an XML document into the records that an XPath 1.0 expression selects.
 //
 // A path that goes down the document and tests only the record itself, or the attributes of its ancestors, is matched
-// as the document passes. Any other is evaluated on the whole document in memory, and the nodes that it selects are
+// as the document passes. Any other is evaluated in memory, by xmlquery where that can, and the nodes that it selects are
 // then picked from the same pass over the tokens, so both ways write records, lines and context with the same code.
 // Records come in the order in which they begin. Every element record is a well-formed document.
 package xmlsplit
@@ -12,21 +12,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/xpath"
+	"github.com/sftpipe/sftpipe/internal/xpath"
 )
 
 // Path is a compiled path with its context paths. It is safe for concurrent use.
 type Path struct {
-	expr     *xpath.Expr
-	obstacle error // why expr cannot be streamed, if it cannot
-	context  []string
+	expr          *xpath.Expr
+	notStreamable error // why expr cannot be streamed, if it cannot
+	// query is expr for xmlquery, if it cannot be streamed and xmlquery supports it.
+	query   *xpath.Query
+	context []string
 
-	routes   []*route // of expr if it is streamed, and of the context paths
-	counters int      // how many predicates of theirs count nodes
-	branch   bool     // they need the open elements as a tree
-	leaves   bool     // they look at text, comments or instructions
-	attrs    bool     // they select attributes
-	late     bool     // they test the content of elements
+	routes       []*route // of expr if it is streamed, and of the context paths
+	counters     int      // how many predicates of theirs count nodes
+	branch       bool     // they need the open elements as a tree
+	leaves       bool     // they look at text, comments or instructions
+	attrs        bool     // they select attributes
+	testsContent bool     // they test the content of elements
 }
 
 // Compile compiles path, which is "/" if empty, and the context paths, which must be streamable. namespaces binds
@@ -45,7 +47,10 @@ func Compile(path string, context []string, namespaces map[string]string) (*Path
 		return nil, fmt.Errorf("xPath %q: %w", path, err)
 	}
 	p := &Path{expr: expr, context: slices.Clone(context)}
-	p.obstacle = p.add(expr, noContext)
+	p.notStreamable = p.add(expr, noContext)
+	if p.notStreamable != nil {
+		p.query, _ = xpath.NewQuery(expr) // the evaluator takes what xmlquery does not support
+	}
 	for i, source := range context {
 		expr, err := parse(source, namespaces)
 		if err != nil {
@@ -80,7 +85,7 @@ func (p *Path) add(expr *xpath.Expr, context int) error {
 			p.branch = p.branch || len(s.checks) > 0 || s.test.Prefix != ""
 			p.attrs = p.attrs || s.attr
 			p.leaves = p.leaves || !s.attr && s.test.Kind != xpath.ElementNode
-			p.late = p.late || s.early < len(s.checks)
+			p.testsContent = p.testsContent || s.early < len(s.checks)
 			for j := range s.checks {
 				if c := &s.checks[j]; c.Positional {
 					c.counter = p.counters

@@ -11,8 +11,8 @@ func TestWhatIsStreamed(t *testing.T) {
 		"//i[../@k]", "//i[ancestor::g/@k = @k]", "//i[/r/@v = 2]", "//i[lang('en')]", "//a | //b/text()", "(//a | //b)[c]", "(//i)[1]",
 		"/descendant::i[2]/s", "/r/descendant-or-self::i", "//*[local-name() = 'g']/i", "//*[self::a or self::b]/i", "//i[a/following-sibling::b]",
 	} {
-		if p := compile(t, path); p.obstacle != nil {
-			t.Errorf("%s is not streamed: %v", path, p.obstacle)
+		if p := compile(t, path); p.notStreamable != nil {
+			t.Errorf("%s is not streamed: %v", path, p.notStreamable)
 		}
 	}
 	for path, form := range map[string]string{
@@ -25,8 +25,8 @@ func TestWhatIsStreamed(t *testing.T) {
 		"//i[string(..)]":                "//i",
 		"id('a')":                        "//*",
 	} {
-		if p := compile(t, path); p.obstacle == nil || !strings.HasSuffix(advice(p.expr), "such as "+form) {
-			t.Errorf("%s: %v; %s", path, p.obstacle, advice(p.expr))
+		if p := compile(t, path); p.notStreamable == nil || !strings.HasSuffix(advice(p.expr), "such as "+form) {
+			t.Errorf("%s: %v; %s", path, p.notStreamable, advice(p.expr))
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/xpath"
+	"github.com/sftpipe/sftpipe/internal/xpath"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 // route is one way down the document to the nodes of a path. A union has several.
 type route struct {
 	steps   []step
-	deep    uint64 // the steps that go on applying below the children
+	deep    uint64 // the steps that also apply below the children
 	context int    // which context path it serves, or noContext for records
 }
 
@@ -34,18 +34,18 @@ type step struct {
 // check is a predicate of a step.
 type check struct {
 	xpath.Predicate
-	overall bool // it counts over the document, not among siblings
-	counter int
+	documentWide bool // it counts over the document, not among siblings
+	counter      int
 }
 
 // plan returns the routes that select what e does, or why there are none.
 func plan(e *xpath.Expr) ([]*route, error) {
-	ways, err := flatten(e)
+	paths, err := flatten(e)
 	if err != nil {
 		return nil, err
 	}
-	routes := make([]*route, len(ways))
-	for i, steps := range ways {
+	routes := make([]*route, len(paths))
+	for i, steps := range paths {
 		if len(steps) == 0 { // the root stands for the document element
 			steps = []step{{test: xpath.Test{Kind: xpath.ElementNode}}}
 		}
@@ -74,7 +74,7 @@ func (s *step) schedule(last bool) error {
 			s.early++
 		case !last:
 			return fmt.Errorf("%s tests the content of an ancestor of the record", c.describe())
-		case c.overall: // nested elements end in another order than they begin
+		case c.documentWide: // nested elements end in another order than they begin
 			return fmt.Errorf("%s counts over the whole document", c.describe())
 		}
 	}
@@ -87,7 +87,8 @@ func tagsFirst(checks []check, test xpath.Test) []check {
 	var sorted, later []check
 	for _, c := range checks {
 		if c.Positional {
-			sorted, later = append(append(sorted, later...), c), nil
+			sorted = append(append(sorted, later...), c)
+			later = nil
 			continue
 		}
 		for _, p := range c.Conditions() {
@@ -111,26 +112,26 @@ func (c check) describe() string {
 var errTooLong = errors.New("it has too many steps")
 
 // flatten returns the lists of steps whose union is e.
-func flatten(e *xpath.Expr) (ways [][]step, err error) {
+func flatten(e *xpath.Expr) (paths [][]step, err error) {
 	if e.Op != xpath.Path && e.Op != xpath.Filter && e.Op != xpath.Union {
 		return nil, errors.New("id() looks at the whole document")
 	}
 	if len(e.Args) == 0 {
-		ways = [][]step{nil}
+		paths = [][]step{nil}
 	}
 	for _, arg := range e.Args {
 		more, err := flatten(arg)
 		if err != nil {
 			return nil, err
 		}
-		ways = append(ways, more...)
+		paths = append(paths, more...)
 	}
 	for _, p := range e.Predicates {
-		for i, way := range ways {
-			if len(way) == 0 || p.Positional && len(ways) > 1 {
+		for i, steps := range paths {
+			if len(steps) == 0 || p.Positional && len(paths) > 1 {
 				return nil, fmt.Errorf("%s applies to the whole document", p.Source)
 			}
-			ways[i] = narrow(way, check{Predicate: p, overall: p.Positional})
+			paths[i] = withCheck(steps, check{Predicate: p, documentWide: p.Positional})
 		}
 	}
 	for i := 0; i < len(e.Steps); i++ {
@@ -139,60 +140,61 @@ func flatten(e *xpath.Expr) (ways [][]step, err error) {
 			i++
 		}
 		var longer [][]step
-		for _, way := range ways {
-			more, err := extend(way, e.Steps[i], deep)
+		for _, steps := range paths {
+			more, err := extend(steps, e.Steps[i], deep)
 			if err != nil {
 				return nil, err
 			}
 			longer = append(longer, more...)
 		}
-		if ways = longer; len(ways) > maxRoutes {
+		paths = longer
+		if len(paths) > maxRoutes {
 			return nil, errTooLong
 		}
 	}
-	return ways, nil
+	return paths, nil
 }
 
-// extend returns the ways that result from taking s after way.
-func extend(way []step, s xpath.Step, deep bool) (ways [][]step, err error) {
+// extend returns the paths that result from taking s after steps.
+func extend(steps []step, s xpath.Step, deep bool) (paths [][]step, err error) {
 	switch s.Axis {
 	case xpath.Child, xpath.Attribute, xpath.Descendant, xpath.Self, xpath.DescendantOrSelf:
 	default:
 		return nil, errors.New("it does not only go down the document")
 	}
 	deepAxis := s.Axis == xpath.Descendant || s.Axis == xpath.DescendantOrSelf
-	overall := deepAxis && s.Positional()
-	if overall && (len(way) > 0 || s.Axis == xpath.DescendantOrSelf) {
+	documentWide := deepAxis && s.Positional()
+	if documentWide && (len(steps) > 0 || s.Axis == xpath.DescendantOrSelf) {
 		return nil, errors.New("it counts descendants")
 	}
 	if s.Axis == xpath.Self || s.Axis == xpath.DescendantOrSelf {
 		self := xpath.Step{Axis: xpath.Self, Test: s.Test, Predicates: s.Predicates}
 		switch {
 		case s.Test.Kind == xpath.AnyNode && len(s.Predicates) == 0:
-			ways = append(ways, way)
-		case len(way) > 0:
-			ways = append(ways, narrow(way, check{Predicate: self.AsPredicate()}))
+			paths = append(paths, steps)
+		case len(steps) > 0:
+			paths = append(paths, withCheck(steps, check{Predicate: self.AsPredicate()}))
 		case s.Test.Kind == xpath.AnyNode:
 			return nil, errors.New("it tests the whole document")
 		}
 	}
-	if s.Axis == xpath.Self || len(way) > 0 && way[len(way)-1].attr { // nothing lies below an attribute
-		return ways, nil
+	if s.Axis == xpath.Self || len(steps) > 0 && steps[len(steps)-1].attr { // nothing lies below an attribute
+		return paths, nil
 	}
-	if len(way) == maxSteps {
+	if len(steps) == maxSteps {
 		return nil, errTooLong
 	}
 	next := step{test: s.Test, attr: s.Axis == xpath.Attribute, deep: deep || deepAxis}
 	for _, p := range s.Predicates {
-		next.checks = append(next.checks, check{Predicate: p, overall: overall && p.Positional})
+		next.checks = append(next.checks, check{Predicate: p, documentWide: documentWide && p.Positional})
 	}
-	return append(ways, append(slices.Clip(way), next)), nil
+	return append(paths, append(slices.Clip(steps), next)), nil
 }
 
-// narrow returns way with one more check on its last step.
-func narrow(way []step, c check) []step {
-	way = slices.Clone(way)
-	last := &way[len(way)-1]
+// withCheck returns steps with one more check on its last step.
+func withCheck(steps []step, c check) []step {
+	steps = slices.Clone(steps)
+	last := &steps[len(steps)-1]
 	last.checks = append(slices.Clip(last.checks), c)
-	return way
+	return steps
 }

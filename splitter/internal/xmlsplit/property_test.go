@@ -186,7 +186,7 @@ func FuzzDocument(f *testing.F) {
 		}
 		limits := record.Limits{Event: 1 << 20, Document: 1 << 20}
 		events, err := drain(elements.Reader(strings.NewReader(doc), "", limits))
-		again, errAgain := drain(tight(elements, doc, limits, leastHeldToTest, 1+int(window)))
+		again, errAgain := drain(tight(elements, doc, limits, minHeldToTest, 1+int(window)))
 		if !slices.Equal(events, again) || fmt.Sprint(err) != fmt.Sprint(errAgain) {
 			t.Fatalf("the result depends on reads: %v, %v and %v, %v", events, err, again, errAgain)
 		}
@@ -233,4 +233,63 @@ func FuzzPath(f *testing.F) {
 			t.Fatalf("streamed %v, in memory %v", got, want)
 		}
 	})
+}
+
+// withoutXMLQuery returns p with xmlquery switched off.
+func withoutXMLQuery(t testing.TB, p *Path) *Path {
+	forced := inMemory(t, p)
+	forced.query = nil
+	return forced
+}
+
+// The streaming matcher and the evaluator share no evaluation code with xmlquery, so each checks the other.
+func TestXMLQueryAgrees(t *testing.T) {
+	compared := 0
+	rapid.Check(t, func(rt *rapid.T) {
+		doc := genDocument(rt)
+		for range 20 {
+			path := genPath(rt, upTo(rt, 1) == 0)
+			oracle := inMemory(t, compile(t, path))
+			if _, ok := selectWithXMLQuery(oracle.query, []byte(doc)); !ok {
+				continue
+			}
+			compared++
+			want, wantErr := drain(oracle.Reader(strings.NewReader(doc), "", roomy))
+			for name, p := range map[string]*Path{"as configured": compile(t, path), "evaluator": withoutXMLQuery(t, oracle)} {
+				got, err := drain(p.Reader(strings.NewReader(doc), "", roomy))
+				if diff := cmp.Diff(want, got); diff != "" || err != nil || wantErr != nil {
+					rt.Fatalf("%s: %s on %q: %v, %v\n%s", name, path, doc, err, wantErr, diff)
+				}
+			}
+		}
+	})
+	if compared < 300 {
+		t.Errorf("xmlquery evaluated only %d paths", compared)
+	}
+}
+
+func TestDocumentedPathsGoToXMLQuery(t *testing.T) {
+	const doc = `<r><h>H</h><order><qty>1</qty><sku>a</sku></order><i/><i/></r>`
+	for path, want := range map[string]int{
+		"//order[qty > 0]/sku": 1, "/r[h = 'H']/i": 2, "//i[../h = 'H']": 2, "/r/i[last()]": 1, "//h/following-sibling::i": 2, "//sku/..": 1,
+	} {
+		selected, ok := selectWithXMLQuery(compile(t, path).query, []byte(doc))
+		if !ok || len(selected.nodes) != want {
+			t.Errorf("%s: %d nodes, %t; want %d", path, len(selected.nodes), ok, want)
+		}
+	}
+}
+
+func TestValuesThatXMLQueryMisreads(t *testing.T) {
+	for _, c := range []struct{ path, doc, want string }{
+		{"//o[q > 0]/s", "<r><o><q>1e3</q><s/></o></r>", ""},
+		{"/r[o/@k = 'a b']/o/s", "<r><o k='a\nb'><s/></o></r>", "<s/>"},
+		{"//x:o/..", "<r><x:o/></r>", "<r><x:o/></r>"},
+		{"//o/..", "<?xml version='1.1'?><😀><o/></😀>", "<😀><o/></😀>"},
+	} {
+		got, err := split(t, compile(t, c.path), c.doc, "", roomy)
+		if err != nil || payloads(got) != c.want {
+			t.Errorf("%s: got %q, %v", c.path, payloads(got), err)
+		}
+	}
 }

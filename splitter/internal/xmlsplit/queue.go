@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sftpipe/sftpipe/internal/xpath"
+	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/eval"
 	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/scan"
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/xpath"
 )
 
 // queue puts matches in document order: one within an element ends first, but must wait for that element.
@@ -15,35 +16,35 @@ type queue struct {
 	first   int // matches before this one have been returned
 	taken   int // how many matches have left the slice
 
-	captures []capture
-	waiting  []*route // the routes that wait for the ends of captures, the innermost's last
-	deadline int64    // past this offset the outermost capture that is still held is too long
+	captures   []capture
+	waiting    []*route // the routes that wait for the ends of captures, the innermost's last
+	dropOffset int64    // past this offset the outermost capture that is still held is too long
 
-	context []string
-	setting *setting // the last one made, unless context has changed since
-	shared  int64    // the bytes of inherited declarations in settings made since no match was waiting
+	context      []string
+	surroundings *surroundings // the last one made, unless context has changed since
+	shared       int64         // the bytes of inherited declarations in surroundings made since no match was waiting
 }
 
 type state uint8
 
 const (
 	open state = iota
-	whole
+	complete
 	tooLong
-	failed // its test, so it is no record
+	failed // it failed a predicate, so it is not a record
 )
 
 // match is a node that is, or may turn out to be, a record.
 type match struct {
 	start, end, line int64
-	setting          *setting
+	surroundings     *surroundings
 	saved            *saved // nil while its bytes are in the scanner's window
 	kind             xpath.Kind
 	state            state
 }
 
-// setting is what a record takes from the document around it. It never changes, and most records share one.
-type setting struct {
+// surroundings is what a record takes from the document around it. It never changes, and most records share one.
+type surroundings struct {
 	inherited string
 	context   []string
 }
@@ -56,12 +57,12 @@ type saved struct {
 
 // capture is an open element whose bytes are held.
 type capture struct {
-	start   int64
-	depth   int
-	match   int // counted from the first of the document, or noMatch if it is held only for context
-	waiting int // where its routes begin in waiting
-	sure    bool
-	lost    bool // it grew too long, and is held no more
+	start    int64
+	depth    int
+	match    int // counted from the first of the document, or noMatch if it is held only for context
+	waiting  int // where its routes begin in waiting
+	selected bool
+	dropped  bool // it grew too long, and is held no more
 }
 
 const (
@@ -70,7 +71,7 @@ const (
 )
 
 func (q *queue) reset(contexts int) {
-	*q = queue{matches: q.matches[:0], captures: q.captures[:0], waiting: q.waiting[:0], deadline: never}
+	*q = queue{matches: q.matches[:0], captures: q.captures[:0], waiting: q.waiting[:0], dropOffset: never}
 	if contexts > 0 {
 		q.context = make([]string, contexts)
 	}
@@ -85,7 +86,9 @@ func (q *queue) take() *match {
 		}
 	}
 	if q.first >= len(q.matches)-q.first {
-		q.matches, q.taken, q.first = slices.Delete(q.matches, 0, q.first), q.taken+q.first, 0
+		q.matches = slices.Delete(q.matches, 0, q.first)
+		q.taken = q.taken + q.first
+		q.first = 0
 	}
 	return nil
 }
@@ -94,30 +97,30 @@ func (p *pass) add(m match, inherited []byte) {
 	if p.first == len(p.matches) {
 		p.shared = 0
 	}
-	if p.setting == nil || p.setting.inherited != string(inherited) {
-		p.setting = &setting{inherited: string(inherited), context: p.context}
+	if p.surroundings == nil || p.surroundings.inherited != string(inherited) {
+		p.surroundings = &surroundings{inherited: string(inherited), context: p.context}
 		p.shared += int64(len(inherited))
 	}
-	m.setting = p.setting
+	m.surroundings = p.surroundings
 	m.line += p.scanner.Line()
 	p.matches = append(p.matches, m)
 }
 
 // capture begins to hold the element that has just started.
-func (p *pass) capture(sure bool, waiting int) {
+func (p *pass) capture(selected bool, waiting int) {
 	s := &p.scanner
-	c := capture{start: s.Start, depth: p.depth, match: noMatch, waiting: waiting, sure: sure, lost: s.End-s.Start > p.hold}
-	if sure || slices.ContainsFunc(p.waiting[waiting:], func(r *route) bool { return r.context == noContext }) {
+	c := capture{start: s.Start, depth: p.depth, match: noMatch, waiting: waiting, selected: selected, dropped: s.End-s.Start > p.maxHeld}
+	if selected || slices.ContainsFunc(p.waiting[waiting:], func(r *route) bool { return r.context == noContext }) {
 		c.match = p.taken + len(p.matches)
 		m := match{start: s.Start, kind: xpath.ElementNode}
-		if c.lost {
-			m.cut(s.Head())
+		if c.dropped {
+			m.truncate(s.Head())
 		}
 		p.add(m, p.scope.inherited(p.depth))
 	}
 	p.captures = append(p.captures, c)
-	if !c.lost {
-		p.deadline = min(p.deadline, c.start+p.hold)
+	if !c.dropped {
+		p.dropOffset = min(p.dropOffset, c.start+p.maxHeld)
 	}
 }
 
@@ -125,16 +128,18 @@ func (p *pass) capture(sure bool, waiting int) {
 func (p *pass) release(selected bool) {
 	last := len(p.captures) - 1
 	c := p.captures[last]
-	p.captures, p.waiting = p.captures[:last], p.waiting[:c.waiting]
-	if p.deadline == c.start+p.hold {
-		p.deadline = never
+	p.captures = p.captures[:last]
+	p.waiting = p.waiting[:c.waiting]
+	if p.dropOffset == c.start+p.maxHeld {
+		p.dropOffset = never
 	}
-	if c.lost || c.match == noMatch {
+	if c.dropped || c.match == noMatch {
 		return
 	}
 	switch i := c.match - p.taken; {
 	case selected:
-		p.matches[i].state, p.matches[i].end = whole, p.scanner.End
+		p.matches[i].state = complete
+		p.matches[i].end = p.scanner.End
 	case i == len(p.matches)-1:
 		p.matches = p.matches[:i]
 	default:
@@ -144,59 +149,62 @@ func (p *pass) release(selected bool) {
 
 func (p *pass) addLeaf(long bool) {
 	s := &p.scanner
-	m := match{start: s.Start, end: s.End, kind: xpath.KindOf(s.Kind), state: whole}
+	m := match{start: s.Start, end: s.End, kind: eval.KindOf(s.Kind), state: complete}
 	if long {
-		m.cut(s.Head())
+		m.truncate(s.Head())
 	}
 	p.add(m, nil)
 }
 
 func (p *pass) addAttribute(a scan.Attr) {
 	s := &p.scanner
-	m := match{start: s.Start + int64(a.Value), end: s.Start + int64(a.ValueEnd), kind: xpath.AttributeNode, state: whole}
+	m := match{start: s.Start + int64(a.Value), end: s.Start + int64(a.ValueEnd), kind: xpath.AttributeNode, state: complete}
 	m.line = scan.LineEnds(s.Tag[:a.Name])
 	if raw := s.Tag[a.Value:a.ValueEnd]; a.Cut {
-		m.cut(raw)
-	} else if s.End-s.Start > p.hold {
+		m.truncate(raw)
+	} else if s.End-s.Start > p.maxHeld {
 		m.saved = &saved{m.start, bytes.Clone(raw)}
 	}
 	p.add(m, nil)
 }
 
-// cut keeps only the beginning of a match.
-func (m *match) cut(head []byte) {
-	m.state, m.end, m.saved = tooLong, m.start+int64(len(head)), &saved{m.start, bytes.Clone(head)}
+// truncate keeps only the beginning of a match.
+func (m *match) truncate(head []byte) {
+	m.state = tooLong
+	m.end = m.start + int64(len(head))
+	m.saved = &saved{m.start, bytes.Clone(head)}
 }
 
-// giveUp stops holding the elements that are too long by the offset reached.
-func (p *pass) giveUp(reached int64) {
-	p.deadline = never
+// dropLongCaptures stops holding the elements that are too long by the offset reached.
+func (p *pass) dropLongCaptures(reached int64) {
+	p.dropOffset = never
 	for i := range p.captures {
 		c := &p.captures[i]
-		if c.lost {
+		if c.dropped {
 			continue
 		}
-		if reached-c.start <= p.hold {
-			p.deadline = c.start + p.hold
+		if reached-c.start <= p.maxHeld {
+			p.dropOffset = c.start + p.maxHeld
 			return
 		}
-		if c.lost = true; c.match != noMatch {
-			p.matches[c.match-p.taken].cut(p.scanner.Bytes(c.start, min(reached, c.start+scan.HeadSize)))
+		c.dropped = true
+		if c.match != noMatch {
+			p.matches[c.match-p.taken].truncate(p.scanner.Bytes(c.start, min(reached, c.start+scan.HeadSize)))
 		}
 	}
 }
 
 // keep tells the scanner from where on its window is still needed.
 func (p *pass) keep(reached int64) (int64, error) {
-	if reached > p.deadline {
-		p.giveUp(reached)
+	if reached > p.dropOffset {
+		p.dropLongCaptures(reached)
 	}
-	from := min(reached, p.deadline-p.hold)
+	from := min(reached, p.dropOffset-p.maxHeld)
 	// Whole matches before that waited for an element that was just given up. They cannot be returned before the
 	// current token ends, which may be gigabytes away.
 	var copied *saved
 	for i := p.first; i < len(p.matches) && p.matches[i].start < from; i++ {
-		if m := &p.matches[i]; m.state == whole && m.saved == nil {
+		if m := &p.matches[i]; m.state == complete && m.saved == nil {
 			if copied == nil {
 				copied = &saved{m.start, bytes.Clone(p.scanner.Bytes(m.start, reached))}
 			}

@@ -7,19 +7,19 @@ import (
 	"sync"
 
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
+	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/eval"
 	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/scan"
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/xpath"
 )
 
 // However small the limit on events, this much of a document may be held: for context values and the attributes of
 // ancestors, and to find out that a large element fails its test and so is no record at all.
 const (
-	leastHeld       = 1 << 20
-	leastHeldToTest = 4 << 20
-	// mostAround bounds what is held besides that stretch.
-	mostAround = 64 << 20
-	// mostHeld keeps offsets within the 32 bits that a tree has for them.
-	mostHeld = 1 << 30
+	minHeld       = 1 << 20
+	minHeldToTest = 4 << 20
+	// maxAncestorBytes bounds what is held besides that stretch.
+	maxAncestorBytes = 64 << 20
+	// maxHeldEver keeps offsets within the 32 bits that a tree has for them.
+	maxHeldEver = 1 << 30
 )
 
 var errClosed = errors.New("the XML reader is closed")
@@ -34,7 +34,7 @@ type Reader struct {
 type pass struct {
 	path    *Path
 	limits  record.Limits
-	hold    int64 // the length of the longest stretch of the document that is held
+	maxHeld int64 // the length of the longest stretch of the document that is held
 	scanner scan.Scanner
 	err     error // what follows the records that are ready
 	found   bool  // a record has been returned
@@ -43,17 +43,17 @@ type pass struct {
 
 	matcher
 	queue
-	scope  scope
-	chosen chosen
+	scope     scope
+	selection selection
 }
 
 var passes = sync.Pool{New: func() any { return new(pass) }}
 
 // Reader returns a reader of the raw bytes of r. A byte order mark or the XML declaration wins over charsetName.
 func (p *Path) Reader(r io.Reader, charsetName string, limits record.Limits) *Reader {
-	hold := max(min(int64(limits.Event), mostHeld), leastHeld)
-	if p.late {
-		hold = max(hold, leastHeldToTest)
+	hold := max(min(int64(limits.Event), maxHeldEver), minHeld)
+	if p.testsContent {
+		hold = max(hold, minHeldToTest)
 	}
 	// The slack is for the rest of the tag around an attribute value of the largest size.
 	return p.reader(r, charsetName, limits, hold+hold/64)
@@ -61,13 +61,18 @@ func (p *Path) Reader(r io.Reader, charsetName string, limits record.Limits) *Re
 
 func (p *Path) reader(r io.Reader, charsetName string, limits record.Limits, hold int64) *Reader {
 	s := passes.Get().(*pass)
-	s.path, s.limits, s.hold = p, limits, hold
-	s.err, s.found, s.loaded = nil, false, p.obstacle == nil
+	s.path = p
+	s.limits = limits
+	s.maxHeld = hold
+	s.err = nil
+	s.found = false
+	s.loaded = p.notStreamable == nil
 	s.matcher.reset(p)
 	s.queue.reset(len(p.context))
 	s.scope.reset()
 	s.scanner.Open(r, charsetName, hold)
-	s.scanner.Leaves, s.scanner.Keep = p.leaves, s.keep
+	s.scanner.Leaves = p.leaves
+	s.scanner.Keep = s.keep
 	return &Reader{pass: s}
 }
 
@@ -78,7 +83,8 @@ func (r *Reader) Next() (record.Record, error) {
 		return record.Record{}, errClosed
 	}
 	if !p.loaded {
-		p.loaded, p.err = true, p.load()
+		p.loaded = true
+		p.err = p.selectInMemory()
 	}
 	for {
 		if m := p.take(); m != nil {
@@ -89,9 +95,11 @@ func (r *Reader) Next() (record.Record, error) {
 			r.unselected = p.err == io.EOF && !p.found && p.scanner.Rooted()
 			return record.Record{}, p.err
 		}
-		if p.err = p.advance(); p.err != nil {
+		p.err = p.advance()
+		if p.err != nil {
 			// What became ready within the failed token depends on when the window moved.
-			p.matches, p.first = p.matches[:0], 0
+			p.matches = p.matches[:0]
+			p.first = 0
 		}
 	}
 }
@@ -116,7 +124,7 @@ func (r *Reader) Close() {
 	clear(p.matches[:cap(p.matches)])
 	p.scanner.Release()
 	p.tree.Reset()
-	p.chosen = chosen{}
+	p.selection = selection{}
 	passes.Put(p)
 }
 
@@ -128,19 +136,20 @@ func (p *pass) advance() error {
 		if err != nil {
 			return err
 		}
-		if s.End > p.deadline {
-			p.giveUp(s.End)
+		if s.End > p.dropOffset {
+			p.dropLongCaptures(s.End)
 		}
 		switch {
-		case s.Kind == scan.StartTag && p.idle > 0:
-			p.idle++
+		case s.Kind == scan.StartTag && p.skipDepth > 0:
+			p.skipDepth++
 		case s.Kind == scan.StartTag:
 			err = p.startElement()
-		case s.Kind == scan.EndTag && p.idle > 1:
-			p.idle--
+		case s.Kind == scan.EndTag && p.skipDepth > 1:
+			p.skipDepth--
 		case s.Kind == scan.EndTag:
-			p.idle, err = 0, p.endElement()
-		case p.idle == 0:
+			p.skipDepth = 0
+			err = p.endElement()
+		case p.skipDepth == 0:
 			err = p.leaf()
 		}
 		if err != nil || p.first < len(p.matches) && p.matches[p.first].state != open {
@@ -154,21 +163,21 @@ func (p *pass) fault(format string, args ...any) error {
 	return &record.Fault{Line: p.scanner.Line(), Reason: fmt.Sprintf(format, args...)}
 }
 
-// undecided returns the fault for a route that could not be evaluated.
-func (p *pass) undecided(r *route, err error) error {
+// evaluationFault returns the fault for a route that could not be evaluated.
+func (p *pass) evaluationFault(r *route, err error) error {
 	what := "xPath"
 	if r.context != noContext {
 		what = fmt.Sprintf("the context path %q", p.path.context[r.context])
 	}
-	if errors.Is(err, xpath.ErrNotHeld) {
-		return p.fault("%s cannot be evaluated: %v (the limit is %d bytes, or maxEventSize if that is larger)", what, err, p.least())
+	if errors.Is(err, eval.ErrNotHeld) {
+		return p.fault("%s cannot be evaluated: %v (the limit is %d bytes, or maxEventSize if that is larger)", what, err, p.minHeldBytes())
 	}
 	return p.fault("%s cannot be evaluated: %v", what, err)
 }
 
-func (p *pass) least() int {
-	if p.path.late {
-		return leastHeldToTest
+func (p *pass) minHeldBytes() int {
+	if p.path.testsContent {
+		return minHeldToTest
 	}
-	return leastHeld
+	return minHeld
 }

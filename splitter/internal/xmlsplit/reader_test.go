@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sftpipe/sftpipe/internal/charset"
+	"github.com/sftpipe/sftpipe/internal/xpath"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
 
@@ -53,6 +54,7 @@ func inMemory(t testing.TB, p *Path) *Path {
 	t.Helper()
 	forced := compile(t, "/..", p.context...)
 	forced.expr = p.expr
+	forced.query, _ = xpath.NewQuery(p.expr)
 	return forced
 }
 

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"unicode/utf8"
 
+	"github.com/sftpipe/sftpipe/internal/xpath"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/scan"
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/xpath"
 )
 
 // render makes the record of a match.
@@ -17,15 +17,18 @@ func (p *pass) render(m *match) record.Record {
 	} else {
 		raw = p.scanner.Bytes(m.start, m.end)
 	}
-	r := record.Record{Payload: raw, Line: m.line, Context: m.setting.context}
-	inherited := m.setting.inherited
-	fits := m.state == whole && (m.kind != xpath.ElementNode || len(raw)+len(inherited) <= p.limits.Event)
+	r := record.Record{Payload: raw, Line: m.line, Context: m.surroundings.context}
+	inherited := m.surroundings.inherited
+	fits := m.state == complete && (m.kind != xpath.ElementNode || len(raw)+len(inherited) <= p.limits.Event)
 	if fits && (m.kind != xpath.ElementNode || inherited != "") {
 		p.payload = appendPayload(p.payload[:0], m.kind, raw, inherited)
-		r.Payload, fits = p.payload, len(p.payload) <= p.limits.Event
+		r.Payload = p.payload
+		fits = len(p.payload) <= p.limits.Event
 	}
 	if !fits {
-		r.Payload, r.Reject, r.Truncated = beginning(raw, min(p.limits.Event, scan.HeadSize)), p.limits.TooLarge(), true
+		r.Payload = truncate(raw, min(p.limits.Event, scan.HeadSize))
+		r.Reject = p.limits.TooLarge()
+		r.Truncated = true
 	}
 	// A caller that appends to the payload must not write into the window.
 	r.Payload = r.Payload[:len(r.Payload):len(r.Payload)]
@@ -49,8 +52,8 @@ func appendPayload(dst []byte, kind xpath.Kind, raw []byte, inherited string) []
 	return append(dst, raw...)
 }
 
-// beginning returns at most n bytes of text, and no part of a character.
-func beginning(text []byte, n int) []byte {
+// truncate returns at most n bytes of text, and no part of a character.
+func truncate(text []byte, n int) []byte {
 	text = text[:max(min(n, len(text)), 0)]
 	for len(text) > 0 {
 		if r, size := utf8.DecodeLastRune(text); r != utf8.RuneError || size > 1 {

@@ -35,7 +35,8 @@ func (s *scope) reset() { s.declarations, s.text = s.declarations[:0], s.text[:0
 // declare adds the declarations in the start tag of an element.
 func (s *scope) declare(tag *scan.Token, depth int) error {
 	for _, a := range tag.Attrs {
-		name, uri := tag.Tag[a.Name:a.NameEnd], tag.Tag[a.Value:a.ValueEnd]
+		name := tag.Tag[a.Name:a.NameEnd]
+		uri := tag.Tag[a.Value:a.ValueEnd]
 		if _, ok := scan.Declares(name); !ok {
 			continue
 		}
@@ -45,7 +46,8 @@ func (s *scope) declare(tag *scan.Token, depth int) error {
 		d := declaration{from: len(s.text), nameEnd: len(s.text) + 1 + len(name), depth: depth, hides: -1}
 		for i := len(s.declarations) - 1; i >= 0; i-- {
 			if outer := &s.declarations[i]; bytes.Equal(s.text[outer.from+1:outer.nameEnd], name) {
-				outer.hidden, d.hides = true, i
+				outer.hidden = true
+				d.hides = i
 				break
 			}
 		}
@@ -68,7 +70,8 @@ func (s *scope) leave(depth int) {
 		if d.hides >= 0 {
 			s.declarations[d.hides].hidden = false
 		}
-		s.declarations, s.text = s.declarations[:last], s.text[:d.from]
+		s.declarations = s.declarations[:last]
+		s.text = s.text[:d.from]
 	}
 }
 

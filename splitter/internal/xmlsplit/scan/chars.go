@@ -3,6 +3,8 @@ package scan
 import (
 	"bytes"
 	"unicode/utf8"
+
+	"github.com/sftpipe/sftpipe/internal/xmlname"
 )
 
 // What a byte may be, and which runs of characters it stops.
@@ -14,7 +16,7 @@ const (
 	stopValue
 	stopComment
 	stopInstruction
-	suspect // a control character, or part of one that is not ASCII
+	needsCheck // a control character, or part of one that is not ASCII
 )
 
 var class = func() (t [256]uint8) {
@@ -23,7 +25,7 @@ var class = func() (t [256]uint8) {
 		case c == ' ' || c == '\t' || c == '\n' || c == '\r':
 			t[c] = isSpace
 		case c < ' ' || c >= utf8.RuneSelf:
-			t[c] = suspect
+			t[c] = needsCheck
 		case c == '_' || c == ':' || c|0x20 >= 'a' && c|0x20 <= 'z':
 			t[c] = isNameStart | isName
 		case c == '-' || c == '.' || c >= '0' && c <= '9':
@@ -40,24 +42,6 @@ var class = func() (t [256]uint8) {
 
 // IsSpace reports whether c is white space.
 func IsSpace(c byte) bool { return class[c]&isSpace != 0 }
-
-// IsNameStart reports whether a name may begin with r.
-func IsNameStart(r rune) bool {
-	if r < utf8.RuneSelf {
-		return class[r]&isNameStart != 0
-	}
-	return r >= 0xC0 && r <= 0x2FF && r != 0xD7 && r != 0xF7 || r >= 0x370 && r <= 0x1FFF && r != 0x37E ||
-		r == 0x200C || r == 0x200D || r >= 0x2070 && r <= 0x218F || r >= 0x2C00 && r <= 0x2FEF ||
-		r >= 0x3001 && r <= 0xD7FF || r >= 0xF900 && r <= 0xFDCF || r >= 0xFDF0 && r <= 0xFFFD || r >= 0x10000 && r <= 0xEFFFF
-}
-
-// IsName reports whether a name may contain r.
-func IsName(r rune) bool {
-	if r < utf8.RuneSelf {
-		return class[r]&isName != 0
-	}
-	return IsNameStart(r) || r == 0xB7 || r >= 0x300 && r <= 0x36F || r == 0x203F || r == 0x2040
-}
 
 func isChar(r rune) bool {
 	return r >= ' ' && r <= 0xD7FF || r == '\t' || r == '\n' || r == '\r' || r >= 0xE000 && r <= 0xFFFD || r >= 0x10000 && r <= utf8.MaxRune
@@ -84,11 +68,11 @@ func Declares(name []byte) (prefix []byte, ok bool) {
 	return name[min(n+1, len(name)):], true
 }
 
-// chars passes valid characters up to a byte of the class stop, which it returns. It returns 0 once it has failed.
+// chars skips valid characters up to a byte of the class stop, which it returns. It returns 0 once it has failed.
 func (s *Scanner) chars(stop uint8) byte {
 	for {
 		b, i := s.buf, s.pos
-		for i < len(b) && class[b[i]]&(stop|suspect) == 0 {
+		for i < len(b) && class[b[i]]&(stop|needsCheck) == 0 {
 			i++
 		}
 		s.pos = i
@@ -108,7 +92,7 @@ func (s *Scanner) chars(stop uint8) byte {
 	}
 }
 
-// until passes characters and then end, whose first byte is of the class stop.
+// until skips characters and then end, whose first byte is of the class stop.
 func (s *Scanner) until(end string, stop uint8) bool {
 	for s.chars(stop) != 0 {
 		if s.skip(end) {
@@ -119,7 +103,7 @@ func (s *Scanner) until(end string, stop uint8) bool {
 	return false
 }
 
-// space passes white space, and reports whether there was any.
+// space skips white space, and reports whether there was any.
 func (s *Scanner) space() bool {
 	from := s.Offset()
 	for c := s.peek(); c >= 0 && class[c]&isSpace != 0; c = s.peek() {
@@ -131,12 +115,12 @@ func (s *Scanner) space() bool {
 // maxName is the length of the longest name, in bytes.
 const maxName = 1000
 
-// name passes a name and returns it, valid until the window moves. It returns nil once it has failed.
+// name skips a name and returns it, valid until the window moves. It returns nil once it has failed.
 func (s *Scanner) name(want string) []byte {
 	n := 0
 	for ; n <= maxName; n++ {
 		if !s.need(n + 1) {
-			s.ended()
+			s.failAtEnd()
 			return nil
 		}
 		if c := s.buf[s.pos+n]; c < utf8.RuneSelf && class[c]&isName == 0 {
@@ -150,7 +134,7 @@ func (s *Scanner) name(want string) []byte {
 	b, i := s.buf[s.pos:s.pos+n], 0
 	for i < n {
 		r, size := utf8.DecodeRune(b[i:])
-		if r == utf8.RuneError && size == 1 || !IsName(r) || i == 0 && !IsNameStart(r) {
+		if r == utf8.RuneError && size == 1 || !xmlname.IsChar(r) || i == 0 && !xmlname.IsStart(r) {
 			break
 		}
 		i += size

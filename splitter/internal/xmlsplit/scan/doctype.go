@@ -5,15 +5,17 @@ import (
 	"bytes"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/sftpipe/sftpipe/internal/xmlname"
 )
 
 // maxDeclared bounds what is held of a DOCTYPE, in bytes.
 const maxDeclared = 4 << 20
 
-// doctype reads a DOCTYPE for its general entities and ID attributes. Other declarations are passed over, and
+// doctype reads a DOCTYPE for its general entities and ID attributes. Other declarations are skipped, and
 // parameter entities are not expanded.
 func (s *Scanner) doctype() {
-	s.typed = true
+	s.sawDoctype = true
 	if _, ok := s.declaration("[>"); !ok {
 		return
 	}
@@ -75,7 +77,8 @@ func (s *Scanner) declaration(ends string) (words []string, ok bool) {
 		if !ok {
 			return nil, false
 		}
-		if size += len(s.copied) + 16; size > maxDeclared {
+		size += len(s.copied) + 16
+		if size > maxDeclared {
 			return nil, s.fail("a declaration in the DOCTYPE is larger than the limit of %d bytes", maxDeclared)
 		}
 		word := string(s.copied)
@@ -86,7 +89,7 @@ func (s *Scanner) declaration(ends string) (words []string, ok bool) {
 	}
 }
 
-// word passes a name, a keyword or one punctuation mark.
+// word skips a name, a keyword or one punctuation mark.
 func (s *Scanner) word() bool {
 	from := s.Offset()
 	for {
@@ -95,7 +98,7 @@ func (s *Scanner) word() bool {
 		switch {
 		case size == 0:
 			return false
-		case IsName(r) || first && r == '#':
+		case xmlname.IsChar(r) || first && r == '#':
 			s.pos += size
 		case !first:
 			return true
@@ -153,15 +156,18 @@ func (s *Scanner) declare(words []string) {
 func replacement(literal []byte) (text []byte) {
 	for {
 		before, after, found := bytes.Cut(literal, []byte("&#"))
-		if text = appendLines(text, before); !found {
+		text = appendLines(text, before)
+		if !found {
 			return text
 		}
 		literal = literal[len(before)+1:]
 		end := bytes.IndexByte(literal[:min(len(literal), maxCharRef)], ';')
 		if r, ok := resolve(literal[:max(end, 0)]); ok {
-			text, literal = utf8.AppendRune(text, r), literal[end+1:]
+			text = utf8.AppendRune(text, r)
+			literal = literal[end+1:]
 		} else {
-			text, literal = append(text, "&#"...), after
+			text = append(text, "&#"...)
+			literal = after
 		}
 	}
 }

@@ -13,25 +13,28 @@ const utf8BOM = "\xef\xbb\xbf"
 
 var declaredEncoding = regexp.MustCompile(`^\s*<\?xml\s(?:[^>]*?[\s"'])?encoding\s*=\s*["']([^"'>]*)["']`)
 
-// sniff settles the encoding from the first bytes, as appendix F of XML 1.0 describes: a byte order mark or the shape of
+// detectEncoding finds the encoding from the first bytes, as appendix F of XML 1.0 describes: a byte order mark or the shape of
 // the first character, else the declaration, else the option.
-func (s *Scanner) sniff() {
-	s.sniffed = true
-	s.gather(4)
+func (s *Scanner) detectEncoding() {
+	s.encodingKnown = true
+	s.tryFill(4)
 	const byOption = " (set the charset option to the file's encoding)"
-	name, why := wideEncoding(s.buf), ", which the first bytes of the file show; they win over the charset option"
+	name := wideEncoding(s.buf)
+	why := ", which the first bytes of the file show; they win over the charset option"
 	switch {
 	case bytes.HasPrefix(s.buf, []byte(utf8BOM)):
-		s.buf, name = append(s.buf[:0], s.buf[len(utf8BOM):]...), "UTF-8"
+		s.buf = append(s.buf[:0], s.buf[len(utf8BOM):]...)
+		name = "UTF-8"
 	case len(s.buf) < len(utf8BOM) && len(s.buf) > 0 && strings.HasPrefix(utf8BOM, string(s.buf)):
-		s.ended()
+		s.failAtEnd()
 		return
 	case name == "":
 		var fallback string
 		name, fallback = s.declaredName()
 		why = ", which the XML declaration names; that wins over the charset option, so the sender must correct it"
 		if name == "" {
-			name, why = fallback, byOption
+			name = fallback
+			why = byOption
 		}
 	}
 	c, err := charset.Lookup(name)
@@ -41,7 +44,8 @@ func (s *Scanner) sniff() {
 	}
 	s.encoding = c.Name() + why
 	if !c.IsUTF8() {
-		s.src, s.decoded = charset.NewReader(s.unread(), c), true
+		s.src = charset.NewReader(s.unread(), c)
+		s.decoded = true
 	}
 }
 
@@ -71,14 +75,15 @@ func (s *Scanner) declaredName() (name, fallback string) {
 		end = ebcdicGreater
 	}
 	for from := 0; bytes.IndexByte(s.buf[from:], end) < 0 && len(s.buf) < windowSize; {
-		if from = len(s.buf); !s.fill() {
+		from = len(s.buf)
+		if !s.fill() {
 			break
 		}
 	}
 	head, _, _ := bytes.Cut(s.buf, []byte{end})
 	fallback = s.option
 	if ebcdic {
-		c, _ := charset.Lookup("IBM037")                                  // built in, and the same as its kin on a declaration
+		c, _ := charset.Lookup("IBM037")                                  // built in, and the same as related code pages on a declaration
 		head, _ = io.ReadAll(charset.NewReader(bytes.NewReader(head), c)) // reading from memory cannot fail
 		if given, _ := charset.Lookup(fallback); given.IsUTF8() {
 			fallback = c.Name()
@@ -103,7 +108,8 @@ func (s *Scanner) declaredName() (name, fallback string) {
 // unread empties the window of what has not been passed, and returns a reader of that and the rest of the input.
 func (s *Scanner) unread() io.Reader {
 	r := &remainder{first: bytes.Clone(s.buf[s.pos:]), src: s.src, err: s.srcErr}
-	s.buf, s.srcErr = s.buf[:s.pos], nil
+	s.buf = s.buf[:s.pos]
+	s.srcErr = nil
 	return r
 }
 

@@ -26,11 +26,11 @@ type expansionError string
 
 func (e expansionError) Error() string { return string(e) }
 
-// place is the construct that the expander is in.
-type place uint8
+// lexState is the construct that the expander is in.
+type lexState uint8
 
 const (
-	inText place = iota
+	inText lexState = iota
 	inTag
 	inValue
 	inVerbatim // a comment, an instruction or a CDATA section
@@ -48,7 +48,7 @@ type expander struct {
 	sent     int
 	err      error
 
-	place      place
+	state      lexState
 	end        string // what ends a verbatim construct
 	quote      byte
 	quoteDepth int // only a quote from the same entity ends a value
@@ -56,7 +56,8 @@ type expander struct {
 
 func (x *expander) Read(p []byte) (int, error) {
 	if x.sent == len(x.out) {
-		x.out, x.sent = x.out[:0], 0
+		x.out = x.out[:0]
+		x.sent = 0
 		for x.err == nil && len(x.out) < min(len(p), windowSize) {
 			x.step()
 		}
@@ -89,8 +90,8 @@ func (x *expander) advance(n int) {
 	x.read += int64(n)
 }
 
-// pass hands on text if it comes next.
-func (x *expander) pass(text string) bool {
+// copyIf copies text to the output if it comes next.
+func (x *expander) copyIf(text string) bool {
 	if string(x.ahead(len(text))) != text {
 		return false
 	}
@@ -103,51 +104,55 @@ func (x *expander) step() {
 	b := x.ahead(1)
 	if len(b) == 0 {
 		if last := len(x.stack) - 1; last >= 0 {
-			x.stack[last].inUse, x.stack = false, x.stack[:last]
+			x.stack[last].inUse = false
+			x.stack = x.stack[:last]
 		} else {
 			_, x.err = x.src.Peek(1)
 		}
 		return
 	}
 	c := b[0]
-	if x.place == inVerbatim && c == x.end[0] && x.pass(x.end) {
-		x.place = inText
+	if x.state == inVerbatim && c == x.end[0] && x.copyIf(x.end) {
+		x.state = inText
 		return
 	}
-	if c == '&' && (x.place == inText || x.place == inValue) && x.expand() {
+	if c == '&' && (x.state == inText || x.state == inValue) && x.expand() {
 		return
 	}
 	x.advance(1)
 	x.out = append(x.out, c)
 	last := len(x.out) - 1
 	switch {
-	case x.place == inText && c == '<':
+	case x.state == inText && c == '<':
 		x.enter()
-	case x.place == inTag && c == '>':
-		x.place = inText
-	case x.place == inTag && (c == '"' || c == '\''):
-		x.place, x.quote, x.quoteDepth = inValue, c, len(x.stack)
-	case x.place == inValue && c == x.quote && len(x.stack) == x.quoteDepth:
-		x.place = inTag
-	case len(x.stack) == 0 || x.place == inVerbatim:
-	case x.place != inText && (c == '\n' || c == '\r'): // an entity's line ends must not count as lines of the file
+	case x.state == inTag && c == '>':
+		x.state = inText
+	case x.state == inTag && (c == '"' || c == '\''):
+		x.state = inValue
+		x.quote = c
+		x.quoteDepth = len(x.stack)
+	case x.state == inValue && c == x.quote && len(x.stack) == x.quoteDepth:
+		x.state = inTag
+	case len(x.stack) == 0 || x.state == inVerbatim:
+	case x.state != inText && (c == '\n' || c == '\r'): // an entity's line ends must not count as lines of the file
 		x.out[last] = ' '
-	case c == '\n' || c == '\r' || x.place == inValue && c == x.quote || x.place == inText && c == '>':
+	case c == '\n' || c == '\r' || x.state == inValue && c == x.quote || x.state == inText && c == '>':
 		x.out = fmt.Appendf(x.out[:last], "&#%d;", c)
 	}
 }
 
 // enter finds out what a "<" began.
 func (x *expander) enter() {
-	switch x.place = inVerbatim; {
-	case x.pass("!--"):
+	x.state = inVerbatim
+	switch {
+	case x.copyIf("!--"):
 		x.end = "-->"
-	case x.pass(cdataOpen[1:]):
+	case x.copyIf(cdataOpen[1:]):
 		x.end = cdataClose
-	case x.pass("?"):
+	case x.copyIf("?"):
 		x.end = "?>"
 	default:
-		x.place = inTag
+		x.state = inTag
 	}
 }
 
@@ -165,13 +170,15 @@ func (x *expander) expand() bool {
 		return false
 	}
 	x.advance(len(b))
-	switch x.added += int64(len(e.text)); {
+	x.added += int64(len(e.text))
+	switch {
 	case e.inUse:
 		x.err = expansionError(fmt.Sprintf("the entity %q refers to itself", e.name))
 	case x.added > freeExpansion+expansionRatio*x.read:
 		x.err = expansionError(fmt.Sprintf("entities expand past the limit of %d bytes plus %d times the size of the document", freeExpansion, expansionRatio))
 	default:
-		e.rest, e.inUse = e.text, true
+		e.rest = e.text
+		e.inUse = true
 		x.stack = append(x.stack, e)
 	}
 	return true

@@ -16,28 +16,28 @@ func (s *Scanner) fail(format string, args ...any) bool {
 		return false
 	}
 	fault := &record.Fault{Line: s.lineAt(s.Offset()), Reason: fmt.Sprintf(format, args...)}
-	if s.starved || s.halvedWithin(maxCharRef) {
-		return s.ended()
+	if s.readPastEnd || s.endsInPartialChar(maxCharRef) {
+		return s.failAtEnd()
 	}
 	s.err = fault
 	return false
 }
 
-// halved is what a decoder makes of the part of a character at the end of its input.
-const halved = 0xff
+// partialChar is what a decoder makes of the part of a character at the end of its input.
+const partialChar = 0xff
 
-// halvedWithin reports whether the input ends within n bytes, in the middle of a character that a decoder was reading.
-func (s *Scanner) halvedWithin(n int) bool {
+// endsInPartialChar reports whether the input ends within n bytes, in the middle of a character that a decoder was reading.
+func (s *Scanner) endsInPartialChar(n int) bool {
 	if !s.decoded {
 		return false
 	}
-	s.gather(n + 1)
+	s.tryFill(n + 1)
 	rest := s.buf[s.pos:]
-	return len(rest) > 0 && len(rest) <= n && rest[len(rest)-1] == halved
+	return len(rest) > 0 && len(rest) <= n && rest[len(rest)-1] == partialChar
 }
 
-// ended fails because the input ran out.
-func (s *Scanner) ended() bool {
+// failAtEnd fails because the input ran out.
+func (s *Scanner) failAtEnd() bool {
 	if s.err != nil {
 		return false
 	}
@@ -69,7 +69,7 @@ func (s *Scanner) unexpected(want string) bool {
 func (s *Scanner) peekRune() (rune, int) {
 	for !utf8.FullRune(s.buf[s.pos:]) {
 		if !s.need(len(s.buf) - s.pos + 1) {
-			s.ended()
+			s.failAtEnd()
 			return 0, 0
 		}
 	}

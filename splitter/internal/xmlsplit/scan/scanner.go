@@ -1,7 +1,7 @@
 // Package scan cuts an XML document into tokens and checks that it is well-formed.
 //
 // It sees the document as UTF-8 with its internal entities expanded, and all offsets count those bytes. A token of any
-// length passes through a window whose size depends only on what the caller holds. Tokens and faults never depend on
+// length skips through a window whose size depends only on what the caller holds. Tokens and faults never depend on
 // where reads end. Nothing outside the document is ever read.
 package scan
 
@@ -57,19 +57,19 @@ type Scanner struct {
 	IDs map[string]bool
 
 	window
-	err      error
-	option   string // the charset to assume
-	encoding string // the charset in use, and why, for messages
-	sniffed  bool
-	decoded  bool // the input passes through a decoder
-	begun    bool // something other than white space has been seen
-	rooted   bool // the document element has begun
-	typed    bool // a DOCTYPE has been seen
-	empty    bool // the last start tag also ended its element
-	names    []byte
-	open     []int // where the name of each open element begins in names
-	entities map[string]*entity
-	declared int // bytes held for the DOCTYPE
+	err           error
+	option        string // the charset to assume
+	encoding      string // the charset in use, and why, for messages
+	encodingKnown bool
+	decoded       bool // the input passes through a decoder
+	begun         bool // something other than white space has been seen
+	rooted        bool // the document element has begun
+	sawDoctype    bool // a DOCTYPE has been seen
+	empty         bool // the last start tag also ended its element
+	names         []byte
+	open          []int // where the name of each open element begins in names
+	entities      map[string]*entity
+	declared      int // bytes held for the DOCTYPE
 }
 
 // Open starts on the raw bytes of r, assuming charsetName where the document names no encoding. A token of up to hold
@@ -79,28 +79,43 @@ func (s *Scanner) Open(r io.Reader, charsetName string, hold int64) {
 	if s.own == nil {
 		s.own = make([]byte, windowSize)
 	}
-	s.src, s.buf, s.option = r, s.own[:0], charsetName
+	s.src = r
+	s.buf = s.own[:0]
+	s.option = charsetName
 }
 
 // OpenBytes starts on a document, or one element, that a Scanner has passed before.
 func (s *Scanner) OpenBytes(doc []byte, hold int64) {
 	s.reset(hold)
-	s.buf, s.srcErr, s.sniffed, s.decoded = doc, io.EOF, true, true
+	s.buf = doc
+	s.srcErr = io.EOF
+	s.encodingKnown = true
+	s.decoded = true
 }
 
 // Release drops all that refers to the document, and keeps small buffers for the next.
 func (s *Scanner) Release() {
 	if cap(s.copied) > windowSize || cap(s.names) > windowSize {
-		s.copied, s.names = nil, nil
+		s.copied = nil
+		s.names = nil
 	}
 	s.reset(0)
 }
 
 func (s *Scanner) reset(hold int64) {
-	own, copied, attrs, names, open := s.own, s.copied, s.Attrs, s.names, s.open
+	own := s.own
+	copied := s.copied
+	attrs := s.Attrs
+	names := s.names
+	open := s.open
 	*s = Scanner{}
-	s.own, s.copied, s.Attrs, s.names, s.open = own, copied[:0], attrs[:0], names[:0], open[:0]
-	s.hold, s.line = min(hold, math.MaxInt32), 1
+	s.own = own
+	s.copied = copied[:0]
+	s.Attrs = attrs[:0]
+	s.names = names[:0]
+	s.open = open[:0]
+	s.hold = min(hold, math.MaxInt32)
+	s.line = 1
 }
 
 // Rooted reports whether the document element has begun.
@@ -124,11 +139,11 @@ func (s *Scanner) Next() error {
 		case i+1 >= len(b):
 			ok = s.content()
 		case b[i] != '<':
-			ok = s.quickText() || s.text()
+			ok = s.fastText() || s.text()
 		case b[i+1] == '/':
-			ok = s.quickEndTag() || s.endTag()
+			ok = s.fastEndTag() || s.endTag()
 		default:
-			ok = s.quickStartTag() || s.content()
+			ok = s.fastStartTag() || s.content()
 		}
 		if ok && s.err == nil && (s.Kind <= EndTag || s.Leaves) {
 			s.End = s.Offset()
@@ -155,8 +170,8 @@ func (s *Scanner) content() bool {
 
 // outside reads what comes before or after the document element.
 func (s *Scanner) outside() bool {
-	if !s.sniffed {
-		s.sniff()
+	if !s.encodingKnown {
+		s.detectEncoding()
 		return false
 	}
 	s.space()
@@ -183,7 +198,7 @@ func (s *Scanner) outside() bool {
 		return s.fail("an end tag closes no element")
 	case s.rooted:
 		return s.fail("more follows the end of the document element; an XML file has only one")
-	case !s.typed && s.skip("<!DOCTYPE"):
+	case !s.sawDoctype && s.skip("<!DOCTYPE"):
 		s.doctype()
 		return false
 	}
@@ -196,10 +211,10 @@ const ctrlZ = 0x1a
 // padding reports whether the next byte, c, may trail a document: the end-of-file mark of DOS, the filling of a
 // fixed-size block, or a single such byte that was added to a file in UTF-16.
 func (s *Scanner) padding(c int) bool {
-	return c == ctrlZ || c == 0 || class[c]&isSpace != 0 || c == halved && s.halvedWithin(1)
+	return c == ctrlZ || c == 0 || class[c]&isSpace != 0 || c == partialChar && s.endsInPartialChar(1)
 }
 
-// finish passes what trails the document.
+// finish skips what trails the document.
 func (s *Scanner) finish() bool {
 	for c := s.peek(); c >= 0; c = s.peek() {
 		if !s.padding(c) {
@@ -208,7 +223,7 @@ func (s *Scanner) finish() bool {
 		s.pos++
 	}
 	if s.srcErr != io.EOF || s.begun && !s.rooted {
-		return s.ended()
+		return s.failAtEnd()
 	}
 	s.err = io.EOF
 	return false

@@ -12,8 +12,8 @@ const (
 	fewAttrs = 32
 )
 
-// quickStartTag reads a plain start tag that lies whole in the window. It leaves all else, faults too, to startTag.
-func (s *Scanner) quickStartTag() bool {
+// fastStartTag reads a plain start tag that lies whole in the window. It leaves all else, faults too, to startTag.
+func (s *Scanner) fastStartTag() bool {
 	b := s.buf[s.pos:]
 	if class[b[1]]&isNameStart == 0 {
 		return false
@@ -26,7 +26,8 @@ func (s *Scanner) quickStartTag() bool {
 		if a.Name == i || a.Name == len(b) {
 			return false
 		}
-		if i = a.Name; class[b[i]]&isNameStart == 0 {
+		i = a.Name
+		if class[b[i]]&isNameStart == 0 {
 			break
 		}
 		a.NameEnd = span(b, i, isName)
@@ -34,7 +35,7 @@ func (s *Scanner) quickStartTag() bool {
 		if a.Value >= len(b) || b[a.NameEnd] != '=' || a.NameEnd-a.Name > maxName || len(s.Attrs) == fewAttrs {
 			return false
 		}
-		for i = a.Value; i < len(b) && class[b[i]]&(stopValue|suspect) == 0; {
+		for i = a.Value; i < len(b) && class[b[i]]&(stopValue|needsCheck) == 0; {
 			i++
 		}
 		if quote := b[a.Value-1]; i == len(b) || b[i] != quote || quote != '"' && quote != '\'' {
@@ -52,7 +53,9 @@ func (s *Scanner) quickStartTag() bool {
 		return false
 	}
 	s.pos += i + 1
-	s.Tag, s.Name, s.empty = b[:i+1], b[1:nameEnd], empty
+	s.Tag = b[:i+1]
+	s.Name = b[1:nameEnd]
+	s.empty = empty
 	return s.push()
 }
 
@@ -72,14 +75,16 @@ func (s *Scanner) startTag() bool {
 		return false
 	}
 	nameEnd := 1 + len(name)
-	s.copied, s.Attrs = append(append(s.copied[:0], '<'), name...), s.Attrs[:0]
+	s.copied = append(append(s.copied[:0], '<'), name...)
+	s.Attrs = s.Attrs[:0]
 	for {
 		spaced := s.copySpace()
 		switch {
 		case s.skip(">"):
 			s.copied = append(s.copied, '>')
 		case s.skip("/>"):
-			s.copied, s.empty = append(s.copied, "/>"...), true
+			s.copied = append(s.copied, "/>"...)
+			s.empty = true
 		case !spaced:
 			return s.unexpected(`white space, ">" or "/>"`)
 		case s.attribute():
@@ -87,7 +92,8 @@ func (s *Scanner) startTag() bool {
 		default:
 			return false
 		}
-		s.Tag, s.Name = s.copied, s.copied[1:nameEnd]
+		s.Tag = s.copied
+		s.Name = s.copied[1:nameEnd]
 		return s.push()
 	}
 }
@@ -138,11 +144,13 @@ func (s *Scanner) attribute() bool {
 		}
 	}
 	if !s.endCopy() {
-		s.copied, a.Cut = s.copied[:a.Value+HeadSize], true
+		s.copied = s.copied[:a.Value+HeadSize]
+		a.Cut = true
 	}
 	a.ValueEnd = len(s.copied)
 	s.pos++
-	s.copied, s.Attrs = append(s.copied, quote), append(s.Attrs, a)
+	s.copied = append(s.copied, quote)
+	s.Attrs = append(s.Attrs, a)
 	return true
 }
 
@@ -190,10 +198,11 @@ func (s *Scanner) top() []byte { return s.names[s.open[len(s.open)-1]:] }
 
 func (s *Scanner) pop() {
 	last := len(s.open) - 1
-	s.names, s.open = s.names[:s.open[last]], s.open[:last]
+	s.names = s.names[:s.open[last]]
+	s.open = s.open[:last]
 }
 
-func (s *Scanner) quickEndTag() bool {
+func (s *Scanner) fastEndTag() bool {
 	name, b := s.top(), s.buf[s.pos+len("</"):]
 	if len(b) <= len(name) || b[len(name)] != '>' || !bytes.Equal(b[:len(name)], name) {
 		return false
@@ -211,7 +220,7 @@ func (s *Scanner) endTag() bool {
 		return false
 	}
 	if !bytes.Equal(name, s.top()) {
-		if s.pos < len(s.buf) && class[s.buf[s.pos]]&suspect != 0 {
+		if s.pos < len(s.buf) && class[s.buf[s.pos]]&needsCheck != 0 {
 			return s.unexpected(`">"`)
 		}
 		return s.fail("the element %q is closed by an end tag for %q", s.top(), name)

@@ -12,16 +12,17 @@ const (
 	maxCharRef = 64
 )
 
-// quickText reads plain text whose end lies in the window.
-func (s *Scanner) quickText() bool {
+// fastText reads plain text whose end lies in the window.
+func (s *Scanner) fastText() bool {
 	b, i := s.buf, s.pos
-	for i < len(b) && class[b[i]]&(stopText|suspect) == 0 {
+	for i < len(b) && class[b[i]]&(stopText|needsCheck) == 0 {
 		i++
 	}
-	if i+1 >= len(b) || b[i] != '<' || b[i+1] == '!' || b[i+1] == halved {
+	if i+1 >= len(b) || b[i] != '<' || b[i+1] == '!' || b[i+1] == partialChar {
 		return false
 	}
-	s.pos, s.Kind = i, Text
+	s.pos = i
+	s.Kind = Text
 	return true
 }
 
@@ -44,7 +45,7 @@ func (s *Scanner) text() bool {
 		default:
 			if !s.skip(cdataOpen) {
 				// Where the markup after it is broken or cut off, more of this text may have been meant to follow.
-				if s.at("<!") && !s.at("<!-") || s.at("<\xff") || s.starved {
+				if s.at("<!") && !s.at("<!-") || s.at("<\xff") || s.readPastEnd {
 					return s.startTag()
 				}
 				s.Kind = Text
@@ -80,14 +81,15 @@ func (s *Scanner) instruction() bool {
 		return s.fail(`an XML declaration must begin with "<?xml version" and come first in the file`)
 	}
 	s.copied = append(s.copied[:0], target...)
-	s.Kind, s.Name = Instruction, s.copied
+	s.Kind = Instruction
+	s.Name = s.copied
 	if !s.space() && !s.at("?>") {
 		return s.unexpected(`white space or "?>"`)
 	}
 	return s.until("?>", stopInstruction)
 }
 
-// reference passes a reference to a character or a predefined entity. Declared entities are expanded before they get here.
+// reference skips a reference to a character or a predefined entity. Declared entities are expanded before they get here.
 func (s *Scanner) reference() bool {
 	const hint = `"&" begins no valid reference: write it as &amp;`
 	s.pos++
@@ -142,7 +144,8 @@ func resolve(name []byte) (rune, bool) {
 		return 0, false
 	}
 	var r, base rune = 0, 10
-	if digits, ok = bytes.CutPrefix(digits, []byte("x")); ok {
+	digits, ok = bytes.CutPrefix(digits, []byte("x"))
+	if ok {
 		base = 16
 	}
 	for _, c := range digits {

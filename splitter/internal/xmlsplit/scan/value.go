@@ -33,7 +33,9 @@ func AppendValue(dst []byte, kind Kind, raw []byte) []byte {
 		if i < 0 {
 			return appendLines(dst, raw)
 		}
-		if dst, raw = appendLines(dst, raw[:i]), raw[i:]; raw[0] == '&' {
+		dst = appendLines(dst, raw[:i])
+		raw = raw[i:]
+		if raw[0] == '&' {
 			dst, raw = appendReference(dst, raw)
 			continue
 		}
@@ -74,7 +76,9 @@ func appendLines(dst, raw []byte) []byte {
 		if i < 0 {
 			return append(dst, raw...)
 		}
-		if dst, raw = append(dst, raw[:i]...), raw[i+1:]; len(raw) == 0 || raw[0] != '\n' {
+		dst = append(dst, raw[:i]...)
+		raw = raw[i+1:]
+		if len(raw) == 0 || raw[0] != '\n' {
 			dst = append(dst, '\n')
 		}
 	}

@@ -13,14 +13,14 @@ const (
 
 // window is the part of the document that is in memory.
 type window struct {
-	src     io.Reader
-	srcErr  error  // what ends the input once buf is used up
-	starved bool   // a byte past the end of the input was needed
-	own     []byte // the first buffer, which outlives the document
-	buf     []byte
-	base    int64 // the offset of buf[0]
-	pos     int
-	hold    int64
+	src         io.Reader
+	srcErr      error  // what ends the input once buf is used up
+	readPastEnd bool   // a byte past the end of the input was needed
+	own         []byte // the first buffer, which outlives the document
+	buf         []byte
+	base        int64 // the offset of buf[0]
+	pos         int
+	hold        int64
 
 	line    int64 // the line at the offset counted
 	counted int64
@@ -38,7 +38,7 @@ type window struct {
 
 // SetWindow makes the window small once the encoding is settled, so that short documents can exercise its moves.
 func (s *Scanner) SetWindow(size int) {
-	s.sniff()
+	s.detectEncoding()
 	s.buf = append(make([]byte, 0, max(size, len(s.buf))), s.buf...)
 }
 
@@ -72,7 +72,8 @@ func (s *Scanner) lineAt(offset int64) int64 {
 		if s.afterCR && b[0] == '\n' {
 			s.line--
 		}
-		s.counted, s.afterCR = offset, b[len(b)-1] == '\r'
+		s.counted = offset
+		s.afterCR = b[len(b)-1] == '\r'
 	}
 	return s.line
 }
@@ -85,7 +86,8 @@ func LineEnds(b []byte) int64 {
 		if i < 0 {
 			return int64(n)
 		}
-		if b = b[i+1:]; len(b) == 0 || b[0] != '\n' {
+		b = b[i+1:]
+		if len(b) == 0 || b[0] != '\n' {
 			n++
 		}
 	}
@@ -93,13 +95,13 @@ func LineEnds(b []byte) int64 {
 
 // need reports whether n more bytes are there. It may move the window.
 func (s *Scanner) need(n int) bool {
-	ok := s.gather(n)
-	s.starved = s.starved || !ok
+	ok := s.tryFill(n)
+	s.readPastEnd = s.readPastEnd || !ok
 	return ok
 }
 
-// gather is need for bytes that a whole document may lack.
-func (s *Scanner) gather(n int) bool {
+// tryFill is need for bytes that a whole document may lack.
+func (s *Scanner) tryFill(n int) bool {
 	for len(s.buf)-s.pos < n {
 		if !s.fill() {
 			return false
@@ -139,7 +141,8 @@ func (s *Scanner) slide() error {
 		if s.Offset()-s.Start <= max(s.hold, HeadSize) {
 			keep = min(keep, s.Start)
 		} else {
-			s.head, s.headLine = bytes.Clone(s.Bytes(s.Start, s.Start+HeadSize)), s.lineAt(s.Start)
+			s.head = bytes.Clone(s.Bytes(s.Start, s.Start+HeadSize))
+			s.headLine = s.lineAt(s.Start)
 		}
 	}
 	s.lineAt(keep)
@@ -149,7 +152,8 @@ func (s *Scanner) slide() error {
 	size := int64(cap(s.buf))
 	if int64(len(rest)) > size/2 {
 		full := s.hold + s.hold/8 + windowSize
-		if size *= 2; size > max(full/2, windowSize) {
+		size *= 2
+		if size > max(full/2, windowSize) {
 			size = max(full, int64(len(rest))+windowSize)
 		}
 	}
@@ -169,7 +173,7 @@ func (s *Scanner) peek() int {
 	return -1
 }
 
-// at reports whether text comes next. It looks no further than the first difference, so starved stays exact.
+// at reports whether text comes next. It looks no further than the first difference, so readPastEnd stays exact.
 func (s *Scanner) at(text string) bool {
 	for i := range len(text) {
 		if s.pos+i >= len(s.buf) && !s.need(i+1) || s.buf[s.pos+i] != text[i] {
@@ -179,7 +183,7 @@ func (s *Scanner) at(text string) bool {
 	return true
 }
 
-// skip passes text if it comes next.
+// skip skips text if it comes next.
 func (s *Scanner) skip(text string) bool {
 	if !s.at(text) {
 		return false
@@ -190,7 +194,10 @@ func (s *Scanner) skip(text string) bool {
 
 // startCopy appends what is passed from here on to copied, until that is limit bytes long.
 func (s *Scanner) startCopy(limit int) {
-	s.copying, s.copyFrom, s.copyMax, s.copyCut = true, s.pos, limit, false
+	s.copying = true
+	s.copyFrom = s.pos
+	s.copyMax = limit
+	s.copyCut = false
 }
 
 // endCopy reports whether all that was passed did fit.
@@ -206,7 +213,9 @@ func (s *Scanner) flush() {
 	}
 	b := s.buf[s.copyFrom:s.pos]
 	if room := s.copyMax - len(s.copied); len(b) > room {
-		b, s.copyCut = b[:room], true
+		b = b[:room]
+		s.copyCut = true
 	}
-	s.copied, s.copyFrom = append(s.copied, b...), s.pos
+	s.copied = append(s.copied, b...)
+	s.copyFrom = s.pos
 }

@@ -1,46 +1,47 @@
-package xpath
+package eval
 
 import (
 	"bytes"
 
+	"github.com/sftpipe/sftpipe/internal/xpath"
 	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/scan"
 )
 
-var xmlPrefix, xmlURI = []byte("xml"), []byte(xmlNamespace)
+var xmlPrefix, xmlURI = []byte("xml"), []byte(xpath.XMLNamespace)
 
 // Allows reports whether a node of this kind and name passes the test, its namespace apart.
-func (test *Test) Allows(kind Kind, name []byte) bool {
+func Allows(test *xpath.Test, kind xpath.Kind, name []byte) bool {
 	switch {
 	case test.Kind != kind:
-		return test.Kind == AnyNode
+		return test.Kind == xpath.AnyNode
 	case test.Local == "":
 		return true
-	case kind == InstructionNode:
+	case kind == xpath.InstructionNode:
 		return string(name) == test.Local
 	}
 	return scan.HasLocal(name, test.Local)
 }
 
 // Passes reports whether n passes the test.
-func (t *Tree) Passes(n Node, test *Test) bool {
+func (t *Tree) Passes(n Node, test *xpath.Test) bool {
 	kind := t.Kind(n)
 	if test.Kind != kind {
-		return test.Kind == AnyNode
+		return test.Kind == xpath.AnyNode
 	}
 	name := t.name(n)
-	if !test.Allows(kind, name) {
+	if !Allows(test, kind, name) {
 		return false
 	}
 	if test.Prefix == "" {
 		return true
 	}
-	if prefix, _ := scan.SplitName(name); !test.bound && string(prefix) == test.Prefix {
+	if prefix, _ := scan.SplitName(name); !test.Bound && string(prefix) == test.Prefix {
 		return true
 	}
 	mark := len(t.text)
 	uri := t.uri(n)
-	same := string(uri) == test.uri
-	if !test.bound {
+	same := string(uri) == test.URI
+	if !test.Bound {
 		same = len(uri) > 0 && bytes.Equal(uri, t.lookup(n.index(), []byte(test.Prefix)))
 	}
 	t.text = t.text[:mark]
@@ -50,7 +51,7 @@ func (t *Tree) Passes(n Node, test *Test) bool {
 // uri returns the namespace of n. A prefix that is not declared gives none.
 func (t *Tree) uri(n Node) []byte {
 	prefix, _ := scan.SplitName(t.name(n))
-	if kind := t.Kind(n); kind == ElementNode || kind == AttributeNode && len(prefix) > 0 {
+	if kind := t.Kind(n); kind == xpath.ElementNode || kind == xpath.AttributeNode && len(prefix) > 0 {
 		return t.lookup(n.index(), prefix)
 	}
 	return nil
@@ -72,7 +73,7 @@ func (t *Tree) declaration(i uint32, prefix []byte) uint32 {
 	for ; i != 0; i = t.entries[i].parent {
 		for a := i + 1; t.isAttr(a, i); a++ {
 			t.work++
-			if e := &t.entries[a]; e.kind == NamespaceNode {
+			if e := &t.entries[a]; e.kind == xpath.NamespaceNode {
 				if p, _ := scan.Declares(t.entryName(e)); bytes.Equal(p, prefix) {
 					return a
 				}
@@ -84,7 +85,7 @@ func (t *Tree) declaration(i uint32, prefix []byte) uint32 {
 
 // isAttr reports whether entry a is an attribute or declaration of entry i.
 func (t *Tree) isAttr(a, i uint32) bool {
-	return a < t.size() && t.entries[a].kind >= AttributeNode && t.entries[a].parent == i
+	return a < t.size() && t.entries[a].kind >= xpath.AttributeNode && t.entries[a].parent == i
 }
 
 // namespaces visits the namespace nodes of element i, the outermost declarations first.
@@ -96,7 +97,7 @@ func (t *Tree) namespaces(i, at uint32, w *walk) bool {
 		return false
 	}
 	for a := at + 1; t.isAttr(a, at); a++ {
-		if t.entries[a].kind != NamespaceNode {
+		if t.entries[a].kind != xpath.NamespaceNode {
 			continue
 		}
 		n := nodeAt(i) | Node(a)
@@ -127,10 +128,11 @@ func (t *Tree) pushIDs(list []byte) {
 		t.ids = map[string]Node{}
 		for i := t.size() - 1; i > 0; i-- { // backwards, so that the first of two with one ID stays
 			e := &t.entries[i]
-			if e.kind != AttributeNode {
+			if e.kind != xpath.AttributeNode {
 				continue
 			}
-			owner, name := nodeAt(e.parent), t.entryName(e)
+			owner := nodeAt(e.parent)
+			name := t.entryName(e)
 			if string(name) == "xml:id" || t.idAttrs[string(t.name(owner))+" "+string(name)] {
 				t.ids[string(trimSpace(t.leafValue(e)))] = owner
 			}

@@ -1,23 +1,22 @@
-package xpath
+package eval
 
 import (
 	"bytes"
 	"errors"
 	"math"
 	"slices"
+
+	"github.com/sftpipe/sftpipe/internal/xpath"
 )
 
-// One evaluation may visit freeVisits nodes, and visitsPerNode more for each node of the tree. Reading bytesPerVisit
+// One evaluation may visit xpath.MaxSteps nodes, and visitsPerNode more for each node of the tree. Reading bytesPerVisit
 // bytes of a value counts as a visit.
 const (
-	freeVisits    = 300_000_000
 	visitsPerNode = 50
 	bytesPerVisit = 16
 )
 
 var (
-	// ErrTooSlow means that an expression, such as one that compares each node with every other, was given up.
-	ErrTooSlow = errors.New("it takes more than the limit of 300 million steps, plus 50 for each node")
 	// ErrNotHeld means that an expression needed a value which was too long to hold.
 	ErrNotHeld = errors.New("it needs a value that is too large to hold")
 )
@@ -29,10 +28,10 @@ type evaluation struct {
 	text         []byte
 	work, budget int64
 	err          error
-	once         map[*Expr]*constant // nil on a branch, which changes
-	trips        map[trip][]Node     // nil on a branch too
-	noted        int                 // the size of trips, in nodes
-	testing      int                 // how many predicates are being evaluated
+	constants    map[*xpath.Expr]*constant // nil on a branch, which changes
+	stepCache    map[stepKey][]Node        // nil on a branch too
+	cachedNodes  int                       // the size of stepCache, in nodes
+	testing      int                       // how many predicates are being evaluated
 	ids          map[string]Node
 }
 
@@ -45,30 +44,33 @@ type constant struct {
 	boolean bool
 }
 
-// focus is the context of an expression.
-type focus struct {
+// context is the context node of an expression, with its position and size.
+type context struct {
 	node           Node
 	position, size int
 }
 
 func (t *Tree) begin() {
-	t.stack, t.text, t.err = t.stack[:0], t.text[:0], nil
-	t.work, t.budget = 0, freeVisits+visitsPerNode*int64(len(t.entries))
+	t.stack = t.stack[:0]
+	t.text = t.text[:0]
+	t.err = nil
+	t.work = 0
+	t.budget = xpath.MaxSteps + visitsPerNode*int64(len(t.entries))
 }
 
 // Select returns the nodes that e selects from the root, in document order.
-func (t *Tree) Select(e *Expr) ([]Node, error) {
+func (t *Tree) Select(e *xpath.Expr) ([]Node, error) {
 	t.begin()
-	t.nodes(e, focus{0, 1, 1}, false)
+	t.nodes(e, context{0, 1, 1}, false)
 	nodes := t.stack
 	t.stack = nil
 	return nodes, t.err
 }
 
 // Holds reports whether p holds for n at a position. p must not ask for the number of nodes.
-func (t *Tree) Holds(p *Predicate, n Node, position int) (bool, error) {
+func (t *Tree) Holds(p *xpath.Predicate, n Node, position int) (bool, error) {
 	t.begin()
-	ok := t.holds(p.Expr, focus{node: n, position: position})
+	ok := t.holds(p.Expr, context{node: n, position: position})
 	return ok, t.err
 }
 
@@ -79,47 +81,49 @@ func (t *Tree) Value(n Node) ([]byte, error) {
 	return value, t.err
 }
 
-// constant returns the value of an opOnce, or nil where values are not kept.
-func (t *Tree) constant(e *Expr, f focus) *constant {
-	c := t.once[e]
-	if c != nil || t.once == nil {
+// constant returns the value of an OpConstant, or nil where values are not kept.
+func (t *Tree) constant(e *xpath.Expr, f context) *constant {
+	c := t.constants[e]
+	if c != nil || t.constants == nil {
 		return c
 	}
 	c = &constant{}
 	switch arg := e.Args[0]; arg.Type {
-	case NodeSet:
+	case xpath.NodeSet:
 		from := t.nodes(arg, f, false)
-		c.nodes, t.stack = slices.Clone(t.stack[from:]), t.stack[:from]
-	case Boolean:
+		c.nodes = slices.Clone(t.stack[from:])
+		t.stack = t.stack[:from]
+	case xpath.Boolean:
 		c.boolean = t.boolean(arg, f)
-	case Number:
+	case xpath.Number:
 		c.number = t.number(arg, f)
-	case String:
+	case xpath.String:
 		c.text = bytes.Clone(t.string(arg, f))
 	}
-	t.once[e] = c
+	t.constants[e] = c
 	return c
 }
 
-func (t *Tree) boolean(e *Expr, f focus) bool {
+func (t *Tree) boolean(e *xpath.Expr, f context) bool {
 	mark := len(t.text)
 	var b bool
 	switch {
-	case e.Type == NodeSet:
+	case e.Type == xpath.NodeSet:
 		from := t.nodes(e, f, true)
-		b, t.stack = len(t.stack) > from, t.stack[:from]
-	case e.Type == Number:
+		b = len(t.stack) > from
+		t.stack = t.stack[:from]
+	case e.Type == xpath.Number:
 		n := t.number(e, f)
 		b = n != 0 && !math.IsNaN(n)
-	case e.Type == String:
+	case e.Type == xpath.String:
 		b = len(t.string(e, f)) > 0
-	case e.Op == opOr:
+	case e.Op == xpath.OpOr:
 		b = t.boolean(e.Args[0], f) || t.boolean(e.Args[1], f)
-	case e.Op == opAnd:
+	case e.Op == xpath.OpAnd:
 		b = t.boolean(e.Args[0], f) && t.boolean(e.Args[1], f)
-	case e.Op == opCall:
+	case e.Op == xpath.OpCall:
 		b = t.booleanCall(e, f)
-	case e.Op == opOnce:
+	case e.Op == xpath.OpConstant:
 		if c := t.constant(e, f); c != nil {
 			b = c.boolean
 		} else {
@@ -132,21 +136,21 @@ func (t *Tree) boolean(e *Expr, f focus) bool {
 	return b
 }
 
-func (t *Tree) number(e *Expr, f focus) float64 {
+func (t *Tree) number(e *xpath.Expr, f context) float64 {
 	mark := len(t.text)
 	var n float64
 	switch {
-	case e.Op == opNumber:
-		return e.number
-	case e.Type == Boolean:
+	case e.Op == xpath.OpNumber:
+		return e.Number
+	case e.Type == xpath.Boolean:
 		n = bit(t.boolean(e, f))
-	case e.Type != Number:
-		n = toNumber(t.string(e, f))
-	case e.Op == opCall:
+	case e.Type != xpath.Number:
+		n = xpath.ToNumber(t.string(e, f))
+	case e.Op == xpath.OpCall:
 		n = t.numberCall(e, f)
-	case e.Op == opNeg:
+	case e.Op == xpath.OpNeg:
 		n = -t.number(e.Args[0], f)
-	case e.Op == opOnce:
+	case e.Op == xpath.OpConstant:
 		if c := t.constant(e, f); c != nil {
 			n = c.number
 		} else {
@@ -159,15 +163,15 @@ func (t *Tree) number(e *Expr, f focus) float64 {
 	return n
 }
 
-func arithmetic(op Op, a, b float64) float64 {
+func arithmetic(op xpath.Op, a, b float64) float64 {
 	switch op {
-	case opAdd:
+	case xpath.OpAdd:
 		return a + b
-	case opSub:
+	case xpath.OpSub:
 		return a - b
-	case opMul:
+	case xpath.OpMul:
 		return a * b
-	case opDiv:
+	case xpath.OpDiv:
 		return a / b
 	}
 	return math.Mod(a, b)
@@ -176,25 +180,25 @@ func arithmetic(op Op, a, b float64) float64 {
 var trueText, falseText = []byte("true"), []byte("false")
 
 // string returns the value of e as a string, which the caller must not change.
-func (t *Tree) string(e *Expr, f focus) []byte {
+func (t *Tree) string(e *xpath.Expr, f context) []byte {
 	switch {
-	case e.Op == opLiteral:
-		return e.text
-	case e.Type == NodeSet:
+	case e.Op == xpath.OpLiteral:
+		return e.Text
+	case e.Type == xpath.NodeSet:
 		if n, ok := t.first(e, f); ok {
 			return t.value(n)
 		}
 		return nil
-	case e.Type == Boolean:
+	case e.Type == xpath.Boolean:
 		if t.boolean(e, f) {
 			return trueText
 		}
 		return falseText
-	case e.Type == Number:
+	case e.Type == xpath.Number:
 		n, from := t.number(e, f), len(t.text)
 		t.text = appendNumber(t.text, n)
 		return t.text[from:]
-	case e.Op == opOnce:
+	case e.Op == xpath.OpConstant:
 		if c := t.constant(e, f); c != nil {
 			return c.text
 		}
@@ -204,9 +208,10 @@ func (t *Tree) string(e *Expr, f focus) []byte {
 }
 
 // first returns the first node of e.
-func (t *Tree) first(e *Expr, f focus) (n Node, ok bool) {
-	from := t.nodes(e, f, e.Op == opOnce && t.once != nil) // a kept set is in order, so "some" is its first
-	if ok = len(t.stack) > from; ok {
+func (t *Tree) first(e *xpath.Expr, f context) (n Node, ok bool) {
+	from := t.nodes(e, f, e.Op == xpath.OpConstant && t.constants != nil) // a kept set is in order, so the node that proves existence is its first
+	ok = len(t.stack) > from
+	if ok {
 		n = t.stack[from]
 	}
 	t.stack = t.stack[:from]

@@ -1,9 +1,3 @@
-// Package xpath parses XPath 1.0 and evaluates it on a compact tree over a document's own bytes.
-//
-// It departs from the recommendation in how names match: one without a prefix matches in any namespace, and a prefix
-// that the caller did not bind means what the document makes it mean at the node tested. There are no variables, so
-// every type is known once an expression is parsed, and evaluation cannot meet a wrong one. An Expr never changes after
-// Parse and may be shared; a Tree may not.
 package xpath
 
 // Type is the type of an expression's value.
@@ -24,7 +18,7 @@ func (t Type) String() string {
 // Op is what an expression does.
 type Op uint8
 
-// The operations that give node-sets are exported, for those who take paths apart.
+// The operations. The first three give node-sets.
 const (
 	// Path takes Steps from Args[0] if there is one, else from the root if Absolute, else from the context node.
 	Path Op = iota
@@ -32,24 +26,24 @@ const (
 	Filter
 	// Union joins its two Args.
 	Union
-	opLiteral
-	opNumber
-	opCall
-	opOnce // Args[0] does not depend on the context, so its value is kept
-	opOr
-	opAnd
-	opEq
-	opNe
-	opLt
-	opLe
-	opGt
-	opGe
-	opAdd
-	opSub
-	opMul
-	opDiv
-	opMod
-	opNeg
+	OpLiteral
+	OpNumber
+	OpCall
+	OpConstant // Args[0] does not depend on the context, so its value is kept
+	OpOr
+	OpAnd
+	OpEq
+	OpNe
+	OpLt
+	OpLe
+	OpGt
+	OpGe
+	OpAdd
+	OpSub
+	OpMul
+	OpDiv
+	OpMod
+	OpNeg
 )
 
 // Expr is a parsed expression.
@@ -61,9 +55,9 @@ type Expr struct {
 	Steps      []Step
 	Predicates []Predicate
 
-	fn     function
-	text   []byte
-	number float64
+	Func   Function // of OpCall
+	Text   []byte   // of OpLiteral
+	Number float64  // of OpNumber
 }
 
 // Predicate is an expression in square brackets.
@@ -133,8 +127,9 @@ type Test struct {
 	// Prefix is as written. Where it is empty, any namespace will do.
 	Prefix string
 
-	uri   string
-	bound bool
+	// Bound tells that the caller bound Prefix to URI. Otherwise Prefix means what the document declares.
+	Bound bool
+	URI   string
 }
 
 // AsPredicate returns the predicate that holds for the nodes from which the step selects something.
@@ -142,13 +137,14 @@ func (s Step) AsPredicate() Predicate { return Predicate{Expr: &Expr{Op: Path, S
 
 // Conditions returns the parts of p that are joined by "and", none of which counts nodes. p must not be Positional.
 func (p Predicate) Conditions() []Predicate {
-	if p.Op != opAnd {
+	if p.Op != OpAnd {
 		if p.Type == Number { // alone in brackets, it would be a position
-			p.Expr = &Expr{Op: opCall, Type: Boolean, fn: fnBoolean, Args: []*Expr{p.Expr}}
+			p.Expr = &Expr{Op: OpCall, Type: Boolean, Func: FnBoolean, Args: []*Expr{p.Expr}}
 		}
 		return []Predicate{p}
 	}
-	left, right := Predicate{Expr: p.Args[0], Source: p.Source}, Predicate{Expr: p.Args[1], Source: p.Source}
+	left := Predicate{Expr: p.Args[0], Source: p.Source}
+	right := Predicate{Expr: p.Args[1], Source: p.Source}
 	return append(left.Conditions(), right.Conditions()...)
 }
 
@@ -168,13 +164,13 @@ func (s Step) IsDeep() bool {
 }
 
 // calls reports whether e calls fn in its own context, which is not that of its predicates.
-func (e *Expr) calls(fn function) bool {
+func (e *Expr) calls(fn Function) bool {
 	for _, arg := range e.Args {
 		if arg.calls(fn) {
 			return true
 		}
 	}
-	return e.Op == opCall && e.fn == fn
+	return e.Op == OpCall && e.Func == fn
 }
 
 // constant reports whether e has the same value in every context.
@@ -182,7 +178,7 @@ func (e *Expr) constant() bool {
 	switch {
 	case e.Op == Path && len(e.Args) == 0:
 		return e.Absolute
-	case e.Op == opCall && (e.fn == fnLast || e.fn == fnPosition || e.fn == fnLang):
+	case e.Op == OpCall && (e.Func == FnLast || e.Func == FnPosition || e.Func == FnLang):
 		return false
 	}
 	for _, arg := range e.Args {
@@ -196,11 +192,11 @@ func (e *Expr) constant() bool {
 // hoist marks the largest parts of a predicate that need evaluating only once. Without it, comparing each record with
 // something at the top of the document would take quadratic time.
 func hoist(e *Expr) *Expr {
-	if e.Op == opLiteral || e.Op == opNumber {
+	if e.Op == OpLiteral || e.Op == OpNumber {
 		return e
 	}
 	if e.constant() {
-		return &Expr{Op: opOnce, Type: e.Type, Args: []*Expr{e}}
+		return &Expr{Op: OpConstant, Type: e.Type, Args: []*Expr{e}}
 	}
 	for i, arg := range e.Args {
 		e.Args[i] = hoist(arg)

@@ -26,7 +26,7 @@ const (
 
 // Reach returns how much the predicate needs to test a node that passes test.
 func (p Predicate) Reach(test Test) Reach {
-	if p.calls(fnLast) {
+	if p.calls(FnLast) {
 		return Document
 	}
 	r := reacher{inElement: test.Kind == ElementNode || test.Kind == AttributeNode || test.Kind == TextNode}
@@ -48,10 +48,11 @@ func (r *reacher) need(reach Reach) { r.reach = max(r.reach, reach) }
 // visit notes what e needs, and returns where its nodes lie if it has any.
 func (r *reacher) visit(e *Expr, from region) region {
 	switch e.Op {
-	case opOnce:
+	case OpConstant:
 		return r.visit(e.Args[0], from)
 	case Union:
-		a, b := r.visit(e.Args[0], from), r.visit(e.Args[1], from)
+		a := r.visit(e.Args[0], from)
+		b := r.visit(e.Args[1], from)
 		if a != b && max(a, b) >= atRoot {
 			return above
 		}
@@ -79,7 +80,7 @@ func (r *reacher) visit(e *Expr, from region) region {
 		}
 		return from
 	}
-	if e.Op == opCall && e.fn == fnID {
+	if e.Op == OpCall && e.Func == FnID {
 		r.need(Document)
 	}
 	for i, arg := range e.Args {
@@ -97,13 +98,13 @@ func (r *reacher) visit(e *Expr, from region) region {
 // usesValues reports whether e looks at the values of the nodes in its argument i, not only at their names or number.
 func (e *Expr) usesValues(i int) bool {
 	switch e.Op {
-	case opOr, opAnd:
+	case OpOr, OpAnd:
 		return false
-	case opEq, opNe, opLt, opLe, opGt, opGe:
+	case OpEq, OpNe, OpLt, OpLe, OpGt, OpGe:
 		return e.Args[1-i].Type != Boolean
-	case opCall:
-		switch e.fn {
-		case fnCount, fnName, fnLocalName, fnNamespaceURI, fnBoolean, fnNot:
+	case OpCall:
+		switch e.Func {
+		case FnCount, FnName, FnLocalName, FnNamespaceURI, FnBoolean, FnNot:
 			return false
 		}
 	}

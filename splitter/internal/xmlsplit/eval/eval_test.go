@@ -1,16 +1,18 @@
-package xpath
+package eval
 
 import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/sftpipe/sftpipe/internal/xpath"
 )
 
 const sample = `<?first one?><r xmlns:p="urn:p" xml:lang="en-GB"><a n="1">1</a><a n="2">2<b>3</b></a><!--c--><p:div p:n="9" xmlns="urn:d"> x  y </p:div><a>é</a></r>`
 
 func evaluate(t *testing.T, source string) string {
 	t.Helper()
-	e, err := Parse(source, nil)
+	e, err := xpath.Parse(source, nil)
 	if err != nil {
 		t.Fatalf("%s: %v", source, err)
 	}
@@ -19,11 +21,11 @@ func evaluate(t *testing.T, source string) string {
 		t.Fatal(err)
 	}
 	tree.begin()
-	if e.Type != NodeSet {
-		return string(tree.string(e, focus{0, 1, 1}))
+	if e.Type != xpath.NodeSet {
+		return string(tree.string(e, context{0, 1, 1}))
 	}
 	var values []string
-	for _, n := range tree.stack[tree.nodes(e, focus{0, 1, 1}, false):] {
+	for _, n := range tree.stack[tree.nodes(e, context{0, 1, 1}, false):] {
 		values = append(values, string(tree.value(n)))
 	}
 	return strings.Join(values, "|")
@@ -73,13 +75,13 @@ func TestEvaluationIsBounded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e, err := Parse("//a[following::a[preceding::a[following::a[b]]]]", nil)
+	e, err := xpath.Parse("//a[following::a[preceding::a[following::a[b]]]]", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	tree.begin()
 	tree.budget = 100_000
-	if tree.nodes(e, focus{0, 1, 1}, false); !errors.Is(tree.err, ErrTooSlow) {
+	if tree.nodes(e, context{0, 1, 1}, false); !errors.Is(tree.err, xpath.ErrStepLimit) {
 		t.Errorf("got %v", tree.err)
 	}
 }

@@ -2,7 +2,8 @@ package xpath
 
 import "strings"
 
-const xmlNamespace = "http://www.w3.org/XML/1998/namespace"
+// XMLNamespace is the URI of the prefix xml.
+const XMLNamespace = "http://www.w3.org/XML/1998/namespace"
 
 func (p *parser) path() *Expr {
 	from := p.here()
@@ -52,7 +53,8 @@ func (p *parser) step() Step {
 		s.Axis = Attribute
 	case name != "":
 		var ok bool
-		if s.Axis, ok = axes[name]; !ok {
+		s.Axis, ok = axes[name]
+		if !ok {
 			p.failAt(p.here(), "there is no axis %q", name)
 		}
 		p.skip(name)
@@ -73,7 +75,8 @@ func (p *parser) test(axis Axis) Test {
 		p.skip("(")
 		t := Test{Kind: kind}
 		if kind == InstructionNode && (p.at(`"`) || p.at("'")) {
-			if t.Local = p.literal(); t.Local == "" {
+			t.Local = p.literal()
+			if t.Local == "" {
 				t.Local = " " // no instruction has an empty target
 			}
 		}
@@ -90,12 +93,15 @@ func (p *parser) test(axis Axis) Test {
 	if name := leadingName(p.rest()); name != "" && strings.HasPrefix(p.rest()[len(name):], ":") {
 		p.pos += len(name) + 1
 		t.Prefix = name
-		if t.uri, t.bound = p.namespaces[name]; name == "xml" {
-			t.uri, t.bound = xmlNamespace, true
+		t.URI, t.Bound = p.namespaces[name]
+		if name == "xml" {
+			t.URI = XMLNamespace
+			t.Bound = true
 		}
 	}
 	if !p.skip("*") {
-		if t.Local = leadingName(p.rest()); t.Local == "" {
+		t.Local = leadingName(p.rest())
+		if t.Local == "" {
 			p.expected(`a name, "*", "@", "." or a test such as text()`)
 		}
 		p.skip(t.Local)
@@ -107,7 +113,7 @@ func (p *parser) predicates() (all []Predicate) {
 	for from := p.here(); p.skip("["); from = p.here() {
 		e := p.binary(0)
 		p.expect("]")
-		positional := e.Type == Number || e.calls(fnPosition) || e.calls(fnLast)
+		positional := e.Type == Number || e.calls(FnPosition) || e.calls(FnLast)
 		all = append(all, Predicate{Expr: hoist(e), Source: p.src[from:p.pos], Positional: positional})
 	}
 	return all

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/scan"
+	"github.com/sftpipe/sftpipe/internal/xmlname"
 )
 
 // maxParts bounds the size of an expression, and so the depth of its evaluation.
@@ -48,7 +48,7 @@ func (p *parser) expected(what string) { p.failAt(p.here(), "expected %s", what)
 
 // here passes white space and returns the position.
 func (p *parser) here() int {
-	for p.pos < len(p.src) && scan.IsSpace(p.src[p.pos]) {
+	for p.pos < len(p.src) && strings.IndexByte(whiteSpace, p.src[p.pos]) >= 0 {
 		p.pos++
 	}
 	return p.pos
@@ -75,7 +75,7 @@ func (p *parser) expect(text string) {
 // leadingName returns the name without a colon with which s begins.
 func leadingName(s string) string {
 	for i, r := range s {
-		if r == ':' || r == utf8.RuneError || !scan.IsName(r) || i == 0 && !scan.IsNameStart(r) {
+		if r == ':' || r == utf8.RuneError || !xmlname.IsChar(r) || i == 0 && !xmlname.IsStart(r) {
 			return s[:i]
 		}
 	}
@@ -88,7 +88,7 @@ func IsPrefix(s string) bool { return s != "" && leadingName(s) == s }
 // nameBefore returns the name that comes next, if text follows it.
 func (p *parser) nameBefore(text string) string {
 	name := leadingName(p.rest())
-	if !strings.HasPrefix(strings.TrimLeft(p.rest()[len(name):], " \t\r\n"), text) {
+	if !strings.HasPrefix(strings.TrimLeft(p.rest()[len(name):], whiteSpace), text) {
 		return ""
 	}
 	return name
@@ -101,12 +101,12 @@ type operator struct {
 
 // levels lists the binary operators, the loosest first.
 var levels = [][]operator{
-	{{"or", opOr}},
-	{{"and", opAnd}},
-	{{"=", opEq}, {"!=", opNe}},
-	{{"<=", opLe}, {"<", opLt}, {">=", opGe}, {">", opGt}},
-	{{"+", opAdd}, {"-", opSub}},
-	{{"*", opMul}, {"div", opDiv}, {"mod", opMod}},
+	{{"or", OpOr}},
+	{{"and", OpAnd}},
+	{{"=", OpEq}, {"!=", OpNe}},
+	{{"<=", OpLe}, {"<", OpLt}, {">=", OpGe}, {">", OpGt}},
+	{{"+", OpAdd}, {"-", OpSub}},
+	{{"*", OpMul}, {"div", OpDiv}, {"mod", OpMod}},
 }
 
 func (p *parser) binary(level int) *Expr {
@@ -120,7 +120,7 @@ func (p *parser) binary(level int) *Expr {
 			return left
 		}
 		left = &Expr{Op: op, Type: Boolean, Args: []*Expr{left, p.binary(level + 1)}}
-		if op >= opAdd {
+		if op >= OpAdd {
 			left.Type = Number
 		}
 	}
@@ -137,7 +137,8 @@ func (p *parser) operator(among []operator) (Op, bool) {
 }
 
 func (p *parser) count() {
-	if p.parts++; p.parts > maxParts {
+	p.parts++
+	if p.parts > maxParts {
 		p.failAt(p.here(), "the expression has more parts than the limit of %d", maxParts)
 	}
 }
@@ -145,7 +146,7 @@ func (p *parser) count() {
 func (p *parser) unary() *Expr {
 	p.count()
 	if p.skip("-") {
-		return &Expr{Op: opNeg, Type: Number, Args: []*Expr{p.unary()}}
+		return &Expr{Op: OpNeg, Type: Number, Args: []*Expr{p.unary()}}
 	}
 	from := p.here()
 	left := p.path()
@@ -175,14 +176,14 @@ func (p *parser) primary() *Expr {
 		return e
 	}
 	if p.at(`"`) || p.at("'") {
-		return &Expr{Op: opLiteral, Type: String, text: []byte(p.literal())}
+		return &Expr{Op: OpLiteral, Type: String, Text: []byte(p.literal())}
 	}
 	if p.at("$") {
 		p.failAt(from, "no variables are defined")
 	}
 	if n := numberLength([]byte(p.rest()[:min(len(p.rest()), 1024)])); n > 0 {
 		p.pos += n
-		return &Expr{Op: opNumber, Type: Number, number: toNumber([]byte(p.src[from:p.pos]))}
+		return &Expr{Op: OpNumber, Type: Number, Number: ToNumber([]byte(p.src[from:p.pos]))}
 	}
 	name := p.nameBefore("(")
 	if _, isTest := nodeTypes[name]; name == "" || isTest {
@@ -211,7 +212,7 @@ func (p *parser) call(name string) *Expr {
 	}
 	p.skip(name)
 	p.skip("(")
-	e := &Expr{Op: opCall, Type: sig.result, fn: sig.fn}
+	e := &Expr{Op: OpCall, Type: sig.result, Func: sig.fn}
 	for more := !p.at(")"); more; more = p.skip(",") {
 		at := p.here()
 		arg := p.binary(0)

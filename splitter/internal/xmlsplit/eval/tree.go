@@ -1,10 +1,17 @@
-package xpath
+// Package eval evaluates XPath 1.0 on a compact tree over a document's own bytes.
+//
+// It tests the predicates of streamed paths without allocating. It also takes the whole documents that xmlquery cannot:
+// large ones, and those whose path that library lacks, gets wrong, or evaluates in quadratic time.
+// A prefix that the caller did not bind means what the document declares at the node tested.
+// A Tree is not safe for concurrent use.
+package eval
 
 import (
 	"bytes"
 	"io"
 	"math"
 
+	"github.com/sftpipe/sftpipe/internal/xpath"
 	"github.com/sftpipe/sftpipe/splitter/internal/xmlsplit/scan"
 )
 
@@ -29,7 +36,7 @@ type entry struct {
 	at     uint32 // where it begins in src
 	end    uint32 // for the root and elements, the index after their last descendant; else where it ends in src
 	name   uint16 // the length of its name
-	kind   Kind
+	kind   xpath.Kind
 	cut    bool // its value was too long to hold
 }
 
@@ -53,15 +60,19 @@ func (t *Tree) Reset() {
 		*t = Tree{}
 	}
 	t.scanner.Release()
-	t.src, t.entries, t.open = t.src[:0], append(t.entries[:0], entry{kind: RootNode}), 0
-	t.once, t.trips = nil, nil
+	t.src = t.src[:0]
+	t.entries = append(t.entries[:0], entry{kind: xpath.RootNode})
+	t.open = 0
+	t.constants = nil
+	t.stepCache = nil
 }
 
 // Load returns the tree of a well-formed document. size is the number of its nodes, and ids its ID attributes.
 func Load(doc []byte, size int, ids map[string]bool) (*Tree, error) {
 	t := &Tree{src: doc, entries: make([]entry, 1, size+1), idAttrs: ids}
-	t.entries[0].kind = RootNode
-	t.once, t.trips = map[*Expr]*constant{}, map[trip][]Node{}
+	t.entries[0].kind = xpath.RootNode
+	t.constants = map[*xpath.Expr]*constant{}
+	t.stepCache = map[stepKey][]Node{}
 	err := t.parse(0)
 	t.entries[0].end = t.size()
 	return t, err
@@ -86,7 +97,8 @@ func (t *Tree) parse(from int) error {
 			t.addElement(&s.Token, at)
 		case scan.EndTag:
 			e := &t.entries[t.open]
-			e.end, t.open = t.size(), e.parent
+			e.end = t.size()
+			t.open = e.parent
 		default:
 			t.addLeaf(&s.Token, at, from+int(s.End))
 		}
@@ -95,11 +107,11 @@ func (t *Tree) parse(from int) error {
 
 func (t *Tree) addElement(tag *scan.Token, at int) {
 	i := t.size()
-	t.entries = append(t.entries, entry{parent: t.open, at: uint32(at), name: uint16(len(tag.Name)), kind: ElementNode})
+	t.entries = append(t.entries, entry{parent: t.open, at: uint32(at), name: uint16(len(tag.Name)), kind: xpath.ElementNode})
 	for _, a := range tag.Attrs {
-		e := entry{parent: i, at: uint32(at + a.Name), end: uint32(at + a.ValueEnd), name: uint16(a.NameEnd - a.Name), kind: AttributeNode, cut: a.Cut}
+		e := entry{parent: i, at: uint32(at + a.Name), end: uint32(at + a.ValueEnd), name: uint16(a.NameEnd - a.Name), kind: xpath.AttributeNode, cut: a.Cut}
 		if _, ok := scan.Declares(tag.Tag[a.Name:a.NameEnd]); ok {
-			e.kind = NamespaceNode
+			e.kind = xpath.NamespaceNode
 		}
 		t.entries = append(t.entries, e)
 	}
@@ -108,21 +120,21 @@ func (t *Tree) addElement(tag *scan.Token, at int) {
 
 func (t *Tree) addLeaf(token *scan.Token, at, end int) {
 	e := entry{parent: t.open, at: uint32(at), end: uint32(end), kind: KindOf(token.Kind)}
-	if e.kind == InstructionNode {
+	if e.kind == xpath.InstructionNode {
 		e.name = uint16(len(token.Name))
 	}
 	t.entries = append(t.entries, e)
 }
 
 // KindOf returns the kind of node that a token begins.
-func KindOf(kind scan.Kind) Kind {
-	return [...]Kind{scan.StartTag: ElementNode, scan.Text: TextNode, scan.Comment: CommentNode, scan.Instruction: InstructionNode}[kind]
+func KindOf(kind scan.Kind) xpath.Kind {
+	return [...]xpath.Kind{scan.StartTag: xpath.ElementNode, scan.Text: xpath.TextNode, scan.Comment: xpath.CommentNode, scan.Instruction: xpath.InstructionNode}[kind]
 }
 
 // Push adds an element to the branch, with its attributes but no content.
 func (t *Tree) Push(tag *scan.Token) Node {
 	if len(t.src) > maxBranch && t.open != 0 {
-		t.shrink()
+		t.dropLongAttributes()
 	}
 	t.addElement(tag, len(t.src))
 	t.src = append(t.src, tag.Tag...)
@@ -132,18 +144,21 @@ func (t *Tree) Push(tag *scan.Token) Node {
 // Held returns the number of bytes in the tree.
 func (t *Tree) Held() int64 { return int64(len(t.src)) + entrySize*int64(len(t.entries)) }
 
-// shrink gives up the long attribute values of the innermost element.
-func (t *Tree) shrink() {
+// dropLongAttributes gives up the long attribute values of the innermost element.
+func (t *Tree) dropLongAttributes() {
 	e := t.entries[t.open]
 	end := e.at + 1 + uint32(e.name)
 	for i := t.open + 1; i < t.size(); i++ {
 		a := &t.entries[i]
 		size := a.end - a.at
-		if a.kind == AttributeNode && size > uint32(a.name)+scan.HeadSize {
-			size, a.cut = uint32(a.name), true
+		if a.kind == xpath.AttributeNode && size > uint32(a.name)+scan.HeadSize {
+			size = uint32(a.name)
+			a.cut = true
 		}
 		copy(t.src[end:], t.src[a.at:a.at+size])
-		a.at, a.end, end = end, end+size, end+size
+		a.at = end
+		a.end = end + size
+		end = end + size
 	}
 	t.src = t.src[:end]
 }
@@ -151,7 +166,8 @@ func (t *Tree) shrink() {
 // PushLeaf adds text, a comment or an instruction to the branch. raw is nil for one that is too long to hold.
 func (t *Tree) PushLeaf(token *scan.Token, raw []byte) Node {
 	at := len(t.src)
-	if t.src = append(t.src, raw...); raw == nil && token.Kind == scan.Instruction {
+	t.src = append(t.src, raw...)
+	if raw == nil && token.Kind == scan.Instruction {
 		t.src = append(append(t.src, "<?"...), token.Name...)
 	}
 	t.addLeaf(token, at, len(t.src))
@@ -171,16 +187,18 @@ func (t *Tree) Fill(raw []byte) (Node, error) {
 // Pop takes n off the branch, with all that is in it.
 func (t *Tree) Pop(n Node) {
 	e := t.entries[n.index()]
-	t.src, t.entries, t.open = t.src[:e.at], t.entries[:n.index()], e.parent
+	t.src = t.src[:e.at]
+	t.entries = t.entries[:n.index()]
+	t.open = e.parent
 }
 
 // Attr returns the attribute of element n that comes at place i in its tag.
 func (t *Tree) Attr(n Node, i int) Node { return nodeAt(n.index() + 1 + uint32(i)) }
 
 // Kind returns the kind of n.
-func (t *Tree) Kind(n Node) Kind {
+func (t *Tree) Kind(n Node) xpath.Kind {
 	if n.declaration() != 0 {
-		return NamespaceNode
+		return xpath.NamespaceNode
 	}
 	return t.entries[n.index()].kind
 }
@@ -188,7 +206,7 @@ func (t *Tree) Kind(n Node) Kind {
 // Locate returns the offset of the token that holds n and, for an attribute, its place in that tag.
 func (t *Tree) Locate(n Node) (offset int64, attr int) {
 	e := t.entries[n.index()]
-	if e.kind == AttributeNode {
+	if e.kind == xpath.AttributeNode {
 		return int64(t.entries[e.parent].at), int(n.index() - e.parent - 1)
 	}
 	return int64(e.at), 0
@@ -196,7 +214,7 @@ func (t *Tree) Locate(n Node) (offset int64, attr int) {
 
 // after returns the index that follows entry i and all that is in it.
 func (t *Tree) after(i uint32) uint32 {
-	if e := &t.entries[i]; e.kind <= ElementNode {
+	if e := &t.entries[i]; e.kind <= xpath.ElementNode {
 		if e.end == 0 { // still open
 			return t.size()
 		}
@@ -221,9 +239,9 @@ func (t *Tree) name(n Node) []byte {
 func (t *Tree) entryName(e *entry) []byte {
 	at := e.at
 	switch e.kind {
-	case ElementNode:
+	case xpath.ElementNode:
 		at += uint32(len("<"))
-	case InstructionNode:
+	case xpath.InstructionNode:
 		at += uint32(len("<?"))
 	}
 	return t.src[at : at+uint32(e.name)]
@@ -239,17 +257,17 @@ func (t *Tree) value(n Node) []byte {
 	default:
 		i = d
 	}
-	if t.entries[i].kind > ElementNode {
+	if t.entries[i].kind > xpath.ElementNode {
 		return t.leafValue(&t.entries[i])
 	}
 	end := t.after(i)
-	if end == i+2 && t.entries[i+1].kind == TextNode {
+	if end == i+2 && t.entries[i+1].kind == xpath.TextNode {
 		return t.leafValue(&t.entries[i+1])
 	}
 	from := len(t.text)
 	t.work += int64(end - i)
 	for _, e := range t.entries[i+1 : end] {
-		if e.kind == TextNode {
+		if e.kind == xpath.TextNode {
 			t.text = scan.AppendValue(t.text, scan.Text, t.src[e.at:e.end])
 		}
 	}
@@ -265,18 +283,19 @@ func (t *Tree) leafValue(e *entry) []byte {
 	raw, from := t.src[e.at:e.end], len(t.text)
 	t.work += int64(len(raw)) / bytesPerVisit
 	switch e.kind {
-	case CommentNode:
+	case xpath.CommentNode:
 		t.text = scan.AppendValue(t.text, scan.Comment, raw)
-	case InstructionNode:
+	case xpath.InstructionNode:
 		t.text = scan.AppendValue(t.text, scan.Instruction, raw)
-	case TextNode:
+	case xpath.TextNode:
 		if scan.IsPlain(raw) {
 			return raw
 		}
 		t.text = scan.AppendValue(t.text, scan.Text, raw)
 	default:
 		raw = raw[e.name:]
-		if raw = raw[bytes.IndexAny(raw, `"'`)+1:]; scan.IsPlain(raw) {
+		raw = raw[bytes.IndexAny(raw, `"'`)+1:]
+		if scan.IsPlain(raw) {
 			return raw
 		}
 		t.text = scan.AppendAttr(t.text, raw)
