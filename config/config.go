@@ -28,10 +28,12 @@ type Config struct {
 	// Workflows from the broker to SFTP, by name. A name is made of a-z, 0-9 and `-`.
 	Sinks map[string]*Sink `key:"sinks"`
 
-	// File is the file that was read, or empty.
+	// File is the file or folder that was read, or empty.
 	File string
 	// Warnings are for the caller to log.
 	Warnings []string
+
+	fingerprints fingerprints
 }
 
 // NATS says which broker to use, and what may be created on it.

@@ -25,52 +25,77 @@ const (
 	URLWorkflow = "default"
 )
 
-// Load reads the file at path, or with an empty path DefaultFile if it is there, and lays environ over it.
-// Its error is an *Error, which holds every mistake.
+// Load reads the file at path, or the .yaml files of the folder at path, and lays environ over it. With an empty path
+// it reads DefaultFile if that is there. Its error is an *Error, which holds every mistake.
 func Load(path string, environ []string) (*Config, error) {
-	name := cmp.Or(path, DefaultFile)
-	file, err := os.Open(name)
-	if path == "" && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(DefaultFile); path == "" && errors.Is(err, fs.ErrNotExist) {
 		return Parse(nil, environ)
 	}
+	path = cmp.Or(path, DefaultFile)
+	files, err := Files(path)
 	if err != nil {
-		return nil, &Error{[]Problem{{Reason: "cannot read the configuration: " + err.Error()}}}
+		return nil, unreadable(err)
 	}
-	defer file.Close()
-	c, err := read(file, name, environ)
+	s, root := newScope(), &setting{kind: yamltree.Map}
+	for _, name := range files {
+		if err := s.addFile(root, name); err != nil {
+			return nil, err
+		}
+	}
+	s.applyEnvironment(root, environ)
+	c, err := s.finish(root)
 	if err == nil {
-		c.File = name
+		c.File = path
 	}
 	return c, err
 }
 
 // Parse is Load for YAML that is in memory.
 func Parse(yaml []byte, environ []string) (*Config, error) {
-	return read(bytes.NewReader(yaml), DefaultFile, environ)
+	s, root := newScope(), &setting{kind: yamltree.Map}
+	if err := s.add(root, bytes.NewReader(yaml), DefaultFile); err != nil {
+		return nil, err
+	}
+	s.applyEnvironment(root, environ)
+	return s.finish(root)
 }
 
-func read(r io.Reader, name string, environ []string) (*Config, error) {
+func unreadable(err error) error {
+	return &Error{[]Problem{{Reason: "cannot read the configuration: " + err.Error()}}}
+}
+
+func (s scope) addFile(root *setting, name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return unreadable(err)
+	}
+	defer file.Close()
+	return s.add(root, file, name)
+}
+
+// add merges one file into root. It returns the errors after which nothing more can be checked.
+func (s scope) add(root *setting, r io.Reader, name string) error {
 	documents, err := yamltree.Read(r)
 	place := inFile(name)
 	if fault, ok := errors.AsType[*yamltree.Error](err); ok {
-		return nil, &Error{[]Problem{{Place: place(fault.Line), Reason: fault.Reason}}}
+		return &Error{[]Problem{{Place: place(fault.Line), Reason: fault.Reason}}}
 	}
 	if err != nil {
-		return nil, &Error{[]Problem{{Reason: "cannot read the configuration: " + err.Error()}}}
+		return unreadable(err)
 	}
-	root, s := &setting{}, newScope()
-	if len(documents) > 0 {
-		root = settingOf(documents[0], place)
-		s.places[""] = root.place
+	if len(documents) == 0 {
+		return nil
 	}
 	if len(documents) > 1 {
 		s.problems = append(s.problems, Problem{Place: place(documents[1].Line), Reason: "a configuration is one document; remove the ---"})
 	}
-	if root.get("spring") != nil || root.get("solace") != nil {
-		return nil, &Error{[]Problem{{Place: name, Reason: "this is a Solace connector's configuration; convert it with: sftpipe import " + name}}}
+	file := settingOf(documents[0], place)
+	if file.get("spring") != nil || file.get("solace") != nil {
+		return &Error{[]Problem{{Place: name, Reason: "this is a Solace connector's configuration; convert it with: sftpipe import " + name}}}
 	}
-	s.applyEnvironment(root, environ)
-	return s.finish(root)
+	s.places[""] = file.place
+	root.merge(s.entries(file))
+	return nil
 }
 
 func newScope() scope {
@@ -80,10 +105,12 @@ func newScope() scope {
 func (s scope) finish(root *setting) (*Config, error) {
 	c := &Config{}
 	s.decodeSection(reflect.ValueOf(c).Elem(), root)
-	if s.checkConfig(c); len(s.problems) > 0 {
+	s.checkConfig(c)
+	if len(s.problems) > 0 {
 		return nil, &Error{s.problems}
 	}
 	c.Warnings = s.warnings
+	c.fingerprints = fingerprintsOf(c, root)
 	return c, nil
 }
 

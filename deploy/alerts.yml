@@ -19,8 +19,16 @@ groups:
           summary: "{{ $labels.workflow }} cannot make progress"
           description: "/readyz on {{ $labels.instance }} gives the reason, as does: sftpipe status"
 
+      - alert: SftpipeConfigRefused
+        expr: sftpipe_config_valid == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "sftpipe {{ $labels.instance }} has refused its new configuration"
+          description: "The old one keeps running, but a restart would fail. The log gives the mistake, as does: sftpipe check"
+
       - alert: SftpipeNoLeader
-        expr: max by (job, workflow) (sftpipe_leader) == 0
+        expr: max by (job, workflow) (sftpipe_paused == 1 or sftpipe_leader) == 0
         for: 5m
         labels: {severity: critical}
         annotations:

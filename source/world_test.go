@@ -17,9 +17,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/goleak"
 
+	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/natstest"
@@ -91,9 +91,9 @@ func (w *world) config(options ...string) *config.Config {
 	return cfg
 }
 
-func (w *world) app(options ...string) *app.App {
+func (w *world) app(options ...string) *sftpipe.Connector {
 	w.t.Helper()
-	return app.New(w.config(options...), slog.New(slog.NewTextHandler(w, nil)))
+	return sftpipe.New(w.config(options...), sftpipe.Options{Logger: slog.New(slog.NewTextHandler(w, nil))})
 }
 
 // once is "run --once", which must succeed.
@@ -112,9 +112,9 @@ func (w *world) onceFails(words string, options ...string) {
 
 // running is a source in the background.
 type running struct {
-	*health.Board
-	w    *world
-	stop func()
+	connector *sftpipe.Connector
+	w         *world
+	stop      func()
 }
 
 func (w *world) run(options ...string) *running {
@@ -130,8 +130,10 @@ func (w *world) run(options ...string) *running {
 		}
 	})
 	w.t.Cleanup(stop)
-	return &running{a.Workflows[0].Board, w, stop}
+	return &running{a, w, stop}
 }
+
+func (r *running) Report() sftpipe.Report { return r.connector.Status()[0].Report }
 
 // polls waits until the source has begun and ended a few more polls.
 func (r *running) polls() {
@@ -155,7 +157,7 @@ func (r *running) awaitHealthy() {
 // source returns the source as a command gets it.
 func (w *world) source(options ...string) *source.Source {
 	w.t.Helper()
-	client, err := app.Visit(w.t.Context(), w.config(options...), slog.New(slog.DiscardHandler))
+	client, err := sftpipe.Visit(w.t.Context(), w.config(options...), sftpipe.Options{})
 	w.check(err)
 	w.t.Cleanup(client.Close)
 	s, err := client.Source("orders", &health.Board{}, true)

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -20,12 +21,12 @@ import (
 
 func newCheck() *cobra.Command {
 	return &cobra.Command{
-		Use:   "check [URL [option=value ...]]",
+		Use:   "check [WORKFLOW ... | URL [option=value ...]]",
 		Short: "Check the configuration and the servers, and say which files would be taken",
 		Long: `Validates the configuration, logs in to the broker and to every server, and lists the
 files that would be taken and why others would not. It changes nothing.`,
 		Example:           "  sftpipe check\n  sftpipe check sftp://shop@partner.example/outbox/ privateKeyFile=id_ed25519 includeExt=csv",
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := runConfig(cmd, args)
 			if err != nil {
@@ -33,40 +34,51 @@ files that would be taken and why others would not. It changes nothing.`,
 			}
 			ctx, out, log := cmd.Context(), cmd.OutOrStdout(), newLogger(cmd.ErrOrStderr(), cfg)
 			fmt.Fprintln(out, "configuration: valid")
-			client, faults := app.Visit(ctx, cfg, log)
+			client, faults := sftpipe.Visit(ctx, cfg, sftpipe.Options{Logger: log})
 			if faults != nil {
 				fmt.Fprintln(out, "broker: not reached, so what follows takes no account of what has been delivered")
-				client = app.Offline(cfg, log)
+				client = sftpipe.Offline(cfg, sftpipe.Options{Logger: log})
 			} else {
 				defer client.Close()
 				fmt.Fprintf(out, "broker: %s, NATS %s\n", client.Address(), client.Broker.Conn().ConnectedServerVersion())
 			}
-			for _, w := range app.New(cfg, log).Workflows {
+			for _, w := range cfg.Workflows() {
 				check := checkSink
-				if w.Kind == app.Source {
+				if w.Kind == config.KindSource {
 					check = checkSource
 				}
-				if err := errors.Join(check(ctx, out, client, w.Name), checkProvisions(ctx, client, w.Name)); err != nil {
+				if err := errors.Join(check(ctx, out, client, w.Name), checkProvisions(ctx, client, w)); err != nil {
 					faults = errors.Join(faults, fmt.Errorf("%s: %w", w.Name, err))
 				}
 			}
-			return faults
+			return errors.Join(faults, printRetired(ctx, out, client))
 		},
 	}
 }
 
-// checkProvisions looks for what every workflow needs on a broker where nothing is created for it.
-func checkProvisions(ctx context.Context, client *app.Client, name string) error {
-	if client.Broker == nil || client.Config.NATS.AutoProvision {
+// checkProvisions looks for a workflow's checkpoints, and for what it needs on a broker where nothing is created for it.
+func checkProvisions(ctx context.Context, client *sftpipe.Client, w config.Workflow) error {
+	if client.Broker == nil {
 		return nil
 	}
+	if err := client.CheckProgress(ctx, w); err != nil || client.Config.NATS.AutoProvision {
+		return err
+	}
 	_, bucket := client.Broker.Bucket(ctx, client.Config.Checkpoint.Bucket, true)
-	_, rejects := client.Broker.RejectStream(ctx, name)
-	_, notices := client.Broker.NoticeStream(ctx, name)
+	_, rejects := client.Broker.RejectStream(ctx, w.Name)
+	_, notices := client.Broker.NoticeStream(ctx, w.Name)
 	return errors.Join(bucket, rejects, notices)
 }
 
-func checkSource(ctx context.Context, out io.Writer, client *app.Client, name string) error {
+func printRetired(ctx context.Context, out io.Writer, client *sftpipe.Client) error {
+	retired, err := client.Retired(ctx)
+	for _, name := range retired {
+		fmt.Fprintf(out, "\n%s\n", status.RetiredAdvice(name))
+	}
+	return err
+}
+
+func checkSource(ctx context.Context, out io.Writer, client *sftpipe.Client, name string) error {
 	cfg := client.Config.Sources[name]
 	fmt.Fprintf(out, "\nsource %s: %s\n", name, cfg.URL)
 	streamErr := checkStream(ctx, out, client, cfg)
@@ -82,7 +94,7 @@ func checkSource(ctx context.Context, out io.Writer, client *app.Client, name st
 	return errors.Join(streamErr, err)
 }
 
-func checkStream(ctx context.Context, out io.Writer, client *app.Client, cfg *config.Source) error {
+func checkStream(ctx context.Context, out io.Writer, client *sftpipe.Client, cfg *config.Source) error {
 	if client.Broker == nil {
 		return nil
 	}
@@ -120,7 +132,7 @@ func printVerdicts(out io.Writer, verdicts []source.Verdict) {
 	_ = table.Flush() // as with the lines around it, a closed output is the reader's choice
 }
 
-func checkSink(ctx context.Context, out io.Writer, client *app.Client, name string) error {
+func checkSink(ctx context.Context, out io.Writer, client *sftpipe.Client, name string) error {
 	cfg := client.Config.Sinks[name]
 	fmt.Fprintf(out, "\nsink %s: %s\n", name, cfg.URL)
 	if client.Broker != nil {

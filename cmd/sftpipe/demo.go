@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/sftpipe/sftpipe/internal/demo"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/demo"
 )
 
 func newDemo() *cobra.Command {

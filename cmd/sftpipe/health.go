@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/web"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/status"
-	"github.com/sftpipe/sftpipe/internal/web"
 )
 
 func newHealth() *cobra.Command {
 	return &cobra.Command{
-		Use:   "health [URL [option=value ...]]",
+		Use:   "health [WORKFLOW ... | URL [option=value ...]]",
 		Short: "Exit with 0 if the running process is ready",
 		Long: `Asks /readyz of the process at http.listen, and exits with 0 if it is ready. Otherwise
 it prints the reasons and exits with 1. A failed file alone leaves a process ready.
@@ -25,7 +25,7 @@ it prints the reasons and exits with 1. A failed file alone leaves a process rea
 Where http.listen is off, or is held by another program, it asks the broker instead
 whether every workflow has a live and healthy leader.`,
 		Example:           "  sftpipe health\n  HEALTHCHECK CMD [\"sftpipe\", \"health\"]",
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			reasons, err := notReady(cmd, args)
 			if err != nil {

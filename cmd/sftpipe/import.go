@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sftpipe/sftpipe/internal/solace"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/solace"
 )
 
 func newImport() *cobra.Command {

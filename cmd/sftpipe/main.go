@@ -29,7 +29,10 @@ func (e usageError) Unwrap() error { return e.error }
 // errReported ends a command with exitFailure when it has already said what went wrong.
 var errReported = errors.New("already reported")
 
-func main() { os.Exit(run()) }
+func main() {
+	abortOnPanic()
+	os.Exit(run())
+}
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

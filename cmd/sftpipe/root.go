@@ -36,7 +36,7 @@ is incomplete or a server was out of reach; and 2 for bad usage or configuration
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("sftpipe {{.Version}}\n")
-	root.PersistentFlags().StringP("config", "c", "", "the configuration `file` (default sftpipe.yaml, if it exists)")
+	root.PersistentFlags().StringP("config", "c", "", "the configuration `file`, or a folder of them (default sftpipe.yaml, if it exists)")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml", "json") // the flag exists
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -47,6 +47,7 @@ is incomplete or a server was out of reach; and 2 for bad usage or configuration
 	}
 	group("Set up and run", newDemo(), newSplit(), newImport(), newCheck(), newRun())
 	group("Watch", newStatus(), newTail(), newHealth())
-	group("Mend", newRetry(), newReplay(), newTrust())
+	group("Repair", newRetry(), newReplay(), newTrust())
+	group("Manage", newPause(), newResume(), newForget())
 	return root
 }

@@ -1,46 +1,51 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/web"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/health"
-	"github.com/sftpipe/sftpipe/internal/web"
 )
 
 func newRun() *cobra.Command {
 	var once bool
 	cmd := &cobra.Command{
-		Use:   "run [URL [option=value ...]]",
+		Use:   "run [WORKFLOW ... | URL [option=value ...]]",
 		Short: "Run every workflow",
-		Long: `Runs every workflow of the configuration, and waits for servers that are not up yet.
-SIGTERM or SIGINT stops it cleanly within 10 seconds. The status page, the health
-checks and the metrics are at http.listen, by default http://127.0.0.1:9474/.
+		Long: `Runs the named workflows or all, and waits for servers that are not up yet.
+It reloads the configuration when its files change and on SIGHUP. SIGTERM or SIGINT stops
+it cleanly within 10 seconds. The status page, the health checks and the metrics
+are at http.listen, by default http://127.0.0.1:9474/.
 
 With a URL it runs one source and needs no configuration file.`,
 		Example: `  sftpipe run
   sftpipe run --once -c nightly.yaml
   sftpipe run sftp://shop@partner.example/outbox/ privateKeyFile=id_ed25519 ignoreHeaderLine=true`,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := runConfig(cmd, args)
 			if err != nil {
 				return err
 			}
-			return runWorkflows(cmd, cfg, len(args) > 0, once)
+			return runWorkflows(cmd, cfg, args, once)
 		},
 	}
 	cmd.Flags().BoolVar(&once, "once", false, "take the files that are there, let the sinks drain, and exit; ignores schedules")
 	return cmd
 }
 
-func runWorkflows(cmd *cobra.Command, cfg *config.Config, fromURL, once bool) (err error) {
+func runWorkflows(cmd *cobra.Command, cfg *config.Config, args []string, once bool) (err error) {
 	display := &progress{out: os.Stderr}
 	if once {
 		display = newProgress(os.Stderr)
@@ -53,9 +58,9 @@ func runWorkflows(cmd *cobra.Command, cfg *config.Config, fromURL, once bool) (e
 			err = errors.Join(err, errReported)
 		}
 	}()
-	a := app.New(cfg, log)
+	connector := sftpipe.New(cfg, sftpipe.Options{Logger: log})
 	if !cfg.HTTP.Off() {
-		options := web.Options{App: a, Log: log, Version: versionName(), FromURL: fromURL}
+		options := web.Options{Connector: connector, Log: log, Version: versionName(), FromURL: isURL(args)}
 		if cfg.File != "" {
 			options.ConfigFile, _ = filepath.Abs(cfg.File) // without it, the page's commands lack only -c
 		}
@@ -66,17 +71,31 @@ func runWorkflows(cmd *cobra.Command, cfg *config.Config, fromURL, once bool) (e
 		defer server.Close()
 	}
 	if !once {
-		return a.Run(cmd.Context())
+		load := func() (*config.Config, error) { return runConfig(cmd, args) }
+		return runAndReload(cmd.Context(), reloader{connector: connector, load: load, path: cfg.File, log: log})
 	}
 	display.watch(func() (all []transfer) {
-		for _, w := range a.Workflows {
-			for _, t := range w.Board.Report().Transfers {
+		for _, w := range connector.Status() {
+			for _, t := range w.Transfers {
 				all = append(all, transfer{w.Name, t})
 			}
 		}
 		return all
 	}, func(t transfer) { logProgress(log.With("workflow", t.workflow), t.Transfer) })
-	return a.Once(cmd.Context())
+	return connector.Once(cmd.Context())
+}
+
+func runAndReload(ctx context.Context, r reloader) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	r.hangups = hangups
+
+	var reloading sync.WaitGroup
+	defer reloading.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	reloading.Go(func() { r.run(ctx) })
+	return r.connector.Run(ctx)
 }
 
 func logProgress(log *slog.Logger, t health.Transfer) {

@@ -12,9 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/app"
-	"github.com/sftpipe/sftpipe/internal/broker"
 )
 
 // loadConfig reads the configuration that -c and the environment give.
@@ -26,13 +25,21 @@ func loadConfig(cmd *cobra.Command) (*config.Config, error) {
 	return cfg, nil
 }
 
-// runConfig is loadConfig, or with arguments the one source that a URL and its options give.
+// isURL reports whether the arguments give a source by its URL, and not workflows by their names.
+func isURL(args []string) bool { return len(args) > 0 && strings.Contains(args[0], "://") }
+
+// runConfig returns the named workflows of the configuration, or the one source that a URL and its options give.
 func runConfig(cmd *cobra.Command, args []string) (*config.Config, error) {
-	if len(args) == 0 {
-		return loadConfig(cmd)
-	}
-	if !strings.Contains(args[0], "://") { // it is not quoted, since it may be a misplaced password
-		return nil, usageError{errors.New("the first argument must be a URL like sftp://user@host/dir/; a configuration file is given with -c")}
+	if !isURL(args) {
+		if slices.ContainsFunc(args, func(arg string) bool { return !config.IsWorkflowName(arg) }) {
+			// It is not quoted, since it may be a misplaced password.
+			return nil, usageError{errors.New("give workflows' names, or a URL like sftp://user@host/dir/; a configuration file is given with -c")}
+		}
+		cfg, err := loadConfig(cmd)
+		if err != nil {
+			return nil, err
+		}
+		return cfg.Only(args...)
 	}
 	if cmd.Flag("config").Changed {
 		return nil, usageError{errors.New("give a URL or -c, not both")}
@@ -49,7 +56,7 @@ var optionPair = regexp.MustCompile(`^[A-Za-z][^=/]*=`)
 // workflowConfig reads the configuration for arguments that begin with a workflow, and returns the rest of them.
 // A source that was started by "run URL option=value" is named by those same words.
 func workflowConfig(cmd *cobra.Command, args []string) (cfg *config.Config, workflow string, rest []string, err error) {
-	if strings.Contains(args[0], "://") {
+	if isURL(args) {
 		end := 1
 		for end < len(args) && optionPair.MatchString(args[end]) {
 			end++
@@ -58,7 +65,7 @@ func workflowConfig(cmd *cobra.Command, args []string) (cfg *config.Config, work
 		return cfg, config.URLWorkflow, args[end:], err
 	}
 	if cfg, err = loadConfig(cmd); err == nil {
-		_, err = app.Connection(cfg, args[0])
+		_, err = cfg.Connection(args[0])
 	}
 	return cfg, args[0], args[1:], err
 }
@@ -83,10 +90,10 @@ func needs(names ...string) cobra.PositionalArgs {
 }
 
 // completeWorkflow completes a first argument with the names of the workflows of some kinds.
-func completeWorkflow(kinds ...app.Kind) cobra.CompletionFunc {
+func completeWorkflow(kinds ...config.Kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		if cfg, err := loadConfig(cmd); err == nil && len(args) == 0 {
-			for _, w := range app.New(cfg, nil).Workflows {
+			for _, w := range cfg.Workflows() {
 				if slices.Contains(kinds, w.Kind) && strings.HasPrefix(w.Name, typed) {
 					names = append(names, cobra.CompletionWithDesc(w.Name, string(w.Kind)))
 				}
@@ -103,16 +110,34 @@ func newLogger(out io.Writer, cfg *config.Config) *slog.Logger {
 	if cfg.Log.Format == config.LogJSON {
 		log = slog.New(slog.NewJSONHandler(terminalSafeJSON(out, os.Stderr), options))
 	}
+	logWarnings(log, cfg)
+	return log
+}
+
+func logWarnings(log *slog.Logger, cfg *config.Config) {
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning)
 	}
-	return log
+}
+
+func clientOptions(cmd *cobra.Command, cfg *config.Config) sftpipe.Options {
+	return sftpipe.Options{Logger: newLogger(cmd.ErrOrStderr(), cfg)}
+}
+
+// connectForWorkflow connects for a command that takes one workflow and stores something.
+func connectForWorkflow(cmd *cobra.Command, args []string) (*sftpipe.Client, string, error) {
+	cfg, workflow, err := soleWorkflow(cmd, args)
+	if err != nil {
+		return nil, "", err
+	}
+	client, err := sftpipe.Provision(cmd.Context(), cfg, clientOptions(cmd, cfg))
+	return client, workflow, err
 }
 
 // isMisuse reports whether an error lies in the command line or the configuration.
 func isMisuse(err error) bool {
 	_, usage := errors.AsType[usageError](err)
-	_, misconfigured := errors.AsType[*broker.StreamConfigError](err)
-	_, unknown := errors.AsType[*app.UnknownWorkflowError](err)
+	_, misconfigured := errors.AsType[*sftpipe.StreamConfigError](err)
+	_, unknown := errors.AsType[*config.UnknownWorkflowError](err)
 	return usage || misconfigured || unknown
 }

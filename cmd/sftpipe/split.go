@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -45,7 +44,7 @@ func newSplit() *cobra.Command {
 	cmd.Flags().StringVar(&c.name, "name", "", "split the file as if it had this name, whose extensions give its format")
 	cmd.Flags().StringVar(&c.source, "source", "", "take the options of this source in the configuration")
 	_ = cmd.RegisterFlagCompletionFunc("source", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return completeWorkflow(app.Source)(cmd, nil, typed)
+		return completeWorkflow(config.KindSource)(cmd, nil, typed)
 	})
 	return cmd
 }

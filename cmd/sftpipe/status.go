@@ -8,30 +8,31 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sftpipe/sftpipe/internal/app"
-	"github.com/sftpipe/sftpipe/internal/status"
+	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
+	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
 func newStatus() *cobra.Command {
 	var asJSON, all bool
 	cmd := &cobra.Command{
-		Use:   "status [URL [option=value ...]]",
-		Short: "Show the workflows, their files, and what mends each failure",
+		Use:   "status [WORKFLOW ... | URL [option=value ...]]",
+		Short: "Show the workflows, their files, and what fixes each failure",
 		Long: `Shows each workflow's health and leader; its files waiting, in progress, done and failed;
 its rejects, its batch and its lag. It asks only the broker, and changes nothing.
 
 It exits with 0 whatever it finds, and with 1 if the broker cannot be read.`,
 		Example: `  sftpipe status
   sftpipe status --json --all | jq -r '.workflows[].failed.items[].path'`,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := runConfig(cmd, args)
 			if err != nil {
 				return err
 			}
 			s, err := readStatus(cmd.Context(), newLogger(cmd.ErrOrStderr(), cfg), status.Options{
-				Config: cfg, ConfigFile: cmd.Flag("config").Value.String(), FromURL: len(args) > 0, AllFailures: all,
+				Config: cfg, ConfigFile: cmd.Flag("config").Value.String(), FromURL: isURL(args), AllFailures: all,
 			})
 			switch {
 			case asJSON:
@@ -52,7 +53,7 @@ It exits with 0 whatever it finds, and with 1 if the broker cannot be read.`,
 
 // readStatus returns as much as it could read, even with an error.
 func readStatus(ctx context.Context, log *slog.Logger, o status.Options) (status.Status, error) {
-	client, err := app.Visit(ctx, o.Config, log)
+	client, err := sftpipe.Visit(ctx, o.Config, sftpipe.Options{Logger: log})
 	if err != nil {
 		s, _ := status.NewReader(o).Read(ctx, nil) // err says more than its error does
 		s.Error = wire.Line(err.Error())

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/app"
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
@@ -55,7 +55,7 @@ A terminal gets the last %d, and a pipe gets all, unless --since or --last says 
   sftpipe tail orders --rejects --since 12h
   sftpipe tail orders --notices --json | jq -r .payload`,
 		Args:              needs("WORKFLOW"),
-		ValidArgsFunction: completeWorkflow(app.Source, app.Sink),
+		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE:              c.run,
 	}
 	flags := cmd.Flags()
@@ -85,7 +85,7 @@ func (c *tailCommand) run(cmd *cobra.Command, args []string) error {
 		c.last, limited = screenful, true
 	}
 	ctx, hints := cmd.Context(), cmd.ErrOrStderr()
-	client, err := app.Visit(ctx, cfg, newLogger(hints, cfg))
+	client, err := sftpipe.Visit(ctx, cfg, sftpipe.Options{Logger: newLogger(hints, cfg)})
 	if err != nil {
 		return err
 	}

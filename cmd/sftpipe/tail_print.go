@@ -13,8 +13,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/sftpipe/sftpipe/internal/app/apptest"
+	"github.com/sftpipe/sftpipe/test/apptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
 

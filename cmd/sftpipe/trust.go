@@ -1,16 +1,12 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sftpipe/sftpipe/internal/app"
+	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 )
 
@@ -24,14 +20,10 @@ fingerprint with one that the server's operator gave you by another way. A runni
 sftpipe uses the new key at its next try.`,
 		Example:           "  sftpipe trust orders\n  sftpipe trust orders --fingerprint SHA256:…",
 		Args:              needs("WORKFLOW"),
-		ValidArgsFunction: completeWorkflow(app.Source, app.Sink),
+		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, workflow, err := soleWorkflow(cmd, args)
-			if err != nil {
-				return err
-			}
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
-			client, err := app.Provision(ctx, cfg, newLogger(cmd.ErrOrStderr(), cfg))
+			client, workflow, err := connectForWorkflow(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -59,7 +51,7 @@ sftpipe uses the new key at its next try.`,
 			for _, old := range key.Replaces {
 				fmt.Fprintln(out, "It would replace", old)
 			}
-			if fingerprint == "" && !confirm(ctx, cmd.InOrStdin(), out) {
+			if fingerprint == "" && !confirm(cmd, "Trust it?") {
 				return errors.New("not confirmed, so nothing is changed; a script can give --fingerprint")
 			}
 			if err := server.Trust(ctx, key); err != nil {
@@ -71,19 +63,4 @@ sftpipe uses the new key at its next try.`,
 	}
 	cmd.Flags().StringVar(&fingerprint, "fingerprint", "", "trust the key without asking, if this is its `SHA256:…` fingerprint")
 	return cmd
-}
-
-func confirm(ctx context.Context, in io.Reader, out io.Writer) bool {
-	fmt.Fprint(out, "Trust it? [y/N] ")
-	answer := make(chan string, 1)
-	go func() { // a terminal cannot be read with a context, so after a signal this ends with the process
-		line, _ := bufio.NewReader(in).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case a := <-answer:
-		return a == "y" || a == "yes"
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -57,6 +57,10 @@ type Report struct {
 	Reconnects int64 `json:"reconnects"`
 	// Leading is false on a standby.
 	Leading bool `json:"leading"`
+	// Paused is set while the workflow is paused, or waits for its new name in the configuration.
+	Paused bool `json:"paused,omitempty"`
+	// ReloadError says why the process has refused its latest configuration.
+	ReloadError string `json:"reloadError,omitempty"`
 	// Problems say why the workflow is unhealthy, in printable lines. A healthy one has none.
 	Problems  []string   `json:"problems,omitempty"`
 	Backlog   Backlog    `json:"backlog"`
@@ -98,6 +102,12 @@ func (b *Board) Add(c Counts) {
 // SetLeading says whether this instance holds the workflow's lease.
 func (b *Board) SetLeading(leading bool) { b.update(func(r *Report) { r.Leading = leading }) }
 
+// SetPaused says whether the workflow is paused.
+func (b *Board) SetPaused(paused bool) { b.update(func(r *Report) { r.Paused = paused }) }
+
+// SetReloadError records why the latest configuration was refused, or "" once one is accepted.
+func (b *Board) SetReloadError(reason string) { b.update(func(r *Report) { r.ReloadError = reason }) }
+
 // SetBacklog records a good poll.
 func (b *Board) SetBacklog(backlog Backlog) { b.update(func(r *Report) { r.Backlog = backlog }) }
 
@@ -135,11 +145,11 @@ func (b *Board) Clear(topic string) (was bool) {
 	return was
 }
 
-// StandBy withdraws all but the counts, since the workflow is another instance's.
-func (b *Board) StandBy() {
+// Reset withdraws all that the workflow has reported but its counts, since it no longer runs here.
+func (b *Board) Reset() {
 	b.update(func(r *Report) {
 		clear(b.problems)
-		*r = Report{Counts: r.Counts}
+		*r = Report{Counts: r.Counts, ReloadError: r.ReloadError}
 	})
 }
 

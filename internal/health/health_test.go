@@ -35,7 +35,7 @@ func TestAStandbyKeepsOnlyItsCounts(t *testing.T) {
 	if r := b.Report(); !r.Leading || r.Backlog.Waiting != 7 || r.Lag != 8 || r.Overdue != 9 {
 		t.Errorf("got %+v", r)
 	}
-	b.StandBy()
+	b.Reset()
 	if got, want := fmt.Sprint(b.Report()), fmt.Sprint(Report{Counts: counts, Reconnects: 6}); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -5,16 +5,14 @@ package speed
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/app"
-	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
@@ -33,13 +31,13 @@ func BenchmarkIdlePoll(b *testing.B) {
 		toBroker := sftptest.StartLink(b, w.nats.Nodes[0].Addr, 0)
 		cfg := parse(b, fmt.Sprintf("nats: {url: \"nats://%s\"}\ncheckpoint: {leaseTimeout: 1h}\nsources:\n%s",
 			toBroker.Addr, w.source("orders", "in", "subject: "+subject, "delay: 1ms")))
-		board, stop := startInProcess(b, cfg)
-		rig.Await(b, "all files", func() bool { return board.Report().Completed == files })
-		nextPoll(b, board)
-		last, sent := nextPoll(b, board), toBroker.Sent()
+		connector, stop := startInProcess(b, cfg)
+		rig.Await(b, "all files", func() bool { return connector.Status()[0].Completed == files })
+		nextPoll(b, connector)
+		last, sent := nextPoll(b, connector), toBroker.Sent()
 		poll := median(rounds, func() time.Duration {
 			before := last
-			last = nextPoll(b, board)
+			last = nextPoll(b, connector)
 			return last.Sub(before)
 		})
 		b.ReportMetric(float64(toBroker.Sent()-sent)/rounds, "broker-B/poll")
@@ -73,10 +71,10 @@ func BenchmarkFolders(b *testing.B) {
 			w.putOrders(fmt.Sprint("in/", i), csvOrders, 1, 1)
 		}
 		cfg, began := parse(b, w.config("sources:\n"+w.source("orders", "in", "subject: "+subject, "recursive: true"))), time.Now()
-		board, stop := startInProcess(b, cfg)
+		connector, stop := startInProcess(b, cfg)
 		defer stop()
-		b.ReportMetric(nextPoll(b, board).Sub(began).Seconds(), "s")
-		if found := board.Report().Backlog.Waiting; found != folders {
+		b.ReportMetric(nextPoll(b, connector).Sub(began).Seconds(), "s")
+		if found := connector.Status()[0].Backlog.Waiting; found != folders {
 			b.Fatalf("the poll found %d files", found)
 		}
 	})
@@ -89,8 +87,8 @@ func parse(b *testing.B, yaml string) *config.Config {
 }
 
 // startInProcess runs one workflow where the times of its polls can be seen.
-func startInProcess(b *testing.B, cfg *config.Config) (board *health.Board, stop func()) {
-	a := app.New(cfg, slog.New(slog.DiscardHandler))
+func startInProcess(b *testing.B, cfg *config.Config) (connector *sftpipe.Connector, stop func()) {
+	a := sftpipe.New(cfg, sftpipe.Options{})
 	ctx, cancel := context.WithCancel(b.Context())
 	done := make(chan error, 1)
 	go func() { done <- a.Run(ctx) }()
@@ -99,14 +97,14 @@ func startInProcess(b *testing.B, cfg *config.Config) (board *health.Board, stop
 		check(b, <-done)
 	})
 	b.Cleanup(stop)
-	return a.Workflows[0].Board, stop
+	return a, stop
 }
 
 // nextPoll waits for a poll, and returns when its listing ended.
-func nextPoll(b *testing.B, board *health.Board) (ended time.Time) {
-	last := board.Report().Backlog.Polled
+func nextPoll(b *testing.B, connector *sftpipe.Connector) (ended time.Time) {
+	last := connector.Status()[0].Backlog.Polled
 	rig.Await(b, "a poll", func() bool {
-		ended = board.Report().Backlog.Polled
+		ended = connector.Status()[0].Backlog.Polled
 		return ended.After(last)
 	})
 	return ended

@@ -1,0 +1,34 @@
+package sftpipe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sftpipe/sftpipe/checkpoint"
+)
+
+// Retired lists the workflows that have checkpoints in the bucket and are not in the configuration.
+func (c *Client) Retired(ctx context.Context) ([]string, error) {
+	if c.Store == nil {
+		return nil, nil
+	}
+	names, err := c.Store.Workflows(ctx)
+	return slices.DeleteFunc(names, c.Config.Declares), err
+}
+
+// Forget removes a workflow's checkpoints. Its events, rejects and notices stay. A workflow of that name then starts
+// from nothing. Forget fails while an instance runs the workflow.
+func (c *Client) Forget(ctx context.Context, workflow string) error {
+	holder, err := c.liveHolder(ctx, workflow)
+	if err != nil {
+		return err
+	}
+	if holder != nil {
+		return fmt.Errorf(`process %d on %s runs %s: remove it from the configuration, or run "sftpipe pause %[3]s"`, holder.PID, holder.Host, workflow)
+	}
+	if err := c.Store.RemoveProgress(ctx, workflow); err != nil {
+		return err
+	}
+	return c.updateWorkflow(ctx, workflow, func(w *checkpoint.Workflow) { *w = checkpoint.Workflow{Forgotten: true} })
+}
