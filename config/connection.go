@@ -54,7 +54,7 @@ type Connection struct {
 	// The pause between those attempts.
 	ReconnectDelay time.Duration `key:"reconnectDelay" default:"1s"`
 	// The number of requests in flight. 1 also means one open file at a time, for fragile servers.
-	MaxRequests int `key:"maxRequests" default:"64" min:"1" max:"1024"`
+	MaxRequests int `key:"maxRequests" default:"256" min:"1" max:"1024"`
 	// Holds no connection between polls or files.
 	Disconnect bool `key:"disconnect" default:"false"`
 	// The level at which the server's banner is logged.

@@ -288,7 +288,7 @@ func TestRemote(t *testing.T) {
 	}
 	equal(t, []string{o.Addr, o.Username, o.Password, string(o.PrivateKey)}, []string{"localhost:2222", "u", " p w", key})
 	equal(t, fmt.Sprintln(o.Ciphers, o.ConnectTimeout, o.SoTimeout, o.ServerAliveInterval, o.ServerAliveCountMax, o.MaximumReconnectAttempts, o.ReconnectDelay, o.MaxRequests, o.BannerLevel),
-		"[aes128-ctr] 10s 1m0s 30s 3 3 1s 64 DEBUG\n")
+		"[aes128-ctr] 10s 1m0s 30s 3 3 1s 256 DEBUG\n")
 }
 
 func TestFromURL(t *testing.T) {

@@ -8,7 +8,12 @@ import (
 	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
+// MaxNames is how many names one directory may hold.
+const MaxNames = 1_000_000
+
 var (
+	// ErrTooManyNames means that a directory is past the limit of a listing.
+	ErrTooManyNames = errors.New("more than the limit of 1,000,000 names, or 256 MiB of listing, in one directory")
 	// ErrLogin means that the server refused the credentials. Trying again soon may lock the account.
 	ErrLogin = errors.New("login refused")
 	// ErrConnection means that the connection was lost, timed out or could not be made. It is temporary: call

@@ -45,7 +45,8 @@ type Conn interface {
 	Absolute(ctx context.Context, name string) (string, error)
 
 	// Open returns a Reader for the version of a file that List or Stat described with this size and modTime. The
-	// size identifies the version and sizes the read-ahead, but does not say where the file ends.
+	// size identifies the version and sizes the read-ahead, but does not say where the file ends. With a zero
+	// modTime, only sizes are compared.
 	//
 	// Open does not wait for the server, so the first Read reports a missing or forbidden file. Any number of files
 	// may be opened ahead, in any order. ctx governs the Reader, which must be closed.
@@ -62,6 +63,9 @@ type Conn interface {
 	// fs.ErrNotExist if from or the directory of to is missing, and [ErrStatRefused] if it is not known whether to is
 	// free. The file may get a new modification time.
 	Rename(ctx context.Context, from, to string) error
+	// RenameUnchecked is Rename in one request, for a caller that has just found the name free or cannot look. Some
+	// servers overwrite a file that has it.
+	RenameUnchecked(ctx context.Context, from, to string) error
 	// Replace moves a file over any file that has the name to. Where the server cannot do that in one step, the name
 	// is free for a moment. If from is missing, the error is fs.ErrNotExist and to is untouched.
 	Replace(ctx context.Context, from, to string) error

@@ -29,6 +29,7 @@ const (
 	Rename  Op = "rename"
 	Replace Op = "replace" // posix-rename
 	Remove  Op = "remove"
+	Rmdir   Op = "rmdir"
 	Mkdir   Op = "mkdir"
 )
 
@@ -110,7 +111,12 @@ func (t tree) Filecmd(r *sftp.Request) error {
 	switch r.Method {
 	case "Rename":
 		return t.rename(&Request{Op: Rename, Path: path, Target: relative(r.Target)})
-	case "Remove", "Rmdir":
+	case "Rmdir":
+		if info, err := t.root.Lstat(path); err == nil && !info.IsDir() {
+			return syscall.ENOTDIR
+		}
+		return t.do(&Request{Op: Rmdir, Path: path}, func() error { return t.root.Remove(path) })
+	case "Remove":
 		return t.do(&Request{Op: Remove, Path: path}, func() error { return t.root.Remove(path) })
 	case "Mkdir":
 		return t.do(&Request{Op: Mkdir, Path: path}, func() error { return t.root.Mkdir(path, 0o755) })

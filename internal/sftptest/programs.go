@@ -102,13 +102,17 @@ func (s *Server) configureOpenSSH() {
 	if strings.ContainsAny(s.Root, " \t%") {
 		s.t.Fatalf("OpenSSH cannot start in %q: set TMPDIR to a plain path", s.Root)
 	}
+	command := "internal-sftp -d " + s.Root + " " + s.options.SFTPFlags
+	if s.options.RequestLog != "" {
+		command = fmt.Sprintf("/usr/lib/openssh/sftp-server -e -l DEBUG3 -d %s 2>>%s", s.Root, s.options.RequestLog)
+	}
 	// Of two values for a keyword sshd takes the first.
 	lines := []string{
 		s.options.Config,
 		fmt.Sprintf("AuthorizedKeysFile %q", s.write("authorized", string(ssh.MarshalAuthorizedKey(s.userKey)))),
 		"AuthenticationMethods publickey", "StrictModes no", "DisableForwarding yes",
 		"Subsystem sftp internal-sftp",
-		"ForceCommand internal-sftp -d " + s.Root + " " + s.options.SFTPFlags,
+		"ForceCommand " + command,
 	}
 	for _, kind := range s.options.HostKeys {
 		lines = append(lines, fmt.Sprintf("HostKey %q", s.hostKeyFile(kind)))

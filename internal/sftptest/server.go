@@ -36,8 +36,9 @@ type Options struct {
 	Banner   string
 
 	// For OpenSSH and ProFTPD.
-	SFTPFlags string // for internal-sftp, such as "-P posix-rename,fsync"
-	Config    string // further lines of the configuration file
+	SFTPFlags  string // for internal-sftp, such as "-P posix-rename,fsync"
+	RequestLog string // a file in which OpenSSH logs every SFTP request
+	Config     string // further lines of the configuration file
 
 	// For the server inside the process.
 	KeyboardInteractive bool // the password is taken only at a prompt

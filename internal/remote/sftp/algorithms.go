@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
 // algorithms resolves the five lists. The library drops a name that it does not know without a word.
@@ -34,11 +36,11 @@ func choose(f *findings, option string, named, secure, weak []string) []string {
 		if name = strings.TrimSpace(name); slices.Contains(available, name) {
 			chosen = append(chosen, name)
 		} else {
-			f.warn(option, "%s is not supported and is skipped", printable(name))
+			f.warn(option, "%s is not supported and is skipped", terminal.Line(name))
 		}
 	}
 	if len(chosen) == 0 {
-		f.fail(option, "none of %s is supported; choose from %s", printable(strings.Join(named, ", ")), strings.Join(available, ", "))
+		f.fail(option, "none of %s is supported; choose from %s", terminal.Line(strings.Join(named, ", ")), strings.Join(available, ", "))
 	}
 	return chosen
 }

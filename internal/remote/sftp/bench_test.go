@@ -46,7 +46,7 @@ func BenchmarkListAndReadThousand(b *testing.B) {
 	nearAndFar(b, thousandFiles, func(b *testing.B, c *Conn) {
 		entries, err := c.List(b.Context(), ".")
 		check(b, err)
-		const ahead = 64
+		const ahead = 256
 		var readers []remote.Reader
 		for i := range entries {
 			for _, e := range entries[len(readers):min(i+ahead, len(entries))] {

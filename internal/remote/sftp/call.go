@@ -1,32 +1,64 @@
 package sftp
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"io"
-	"runtime"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync/atomic"
 )
 
-type outgoing struct {
-	packet packet
-	block  *block // goes back to the pool once the packet is written
-}
+// maxPathLength keeps a request with two paths within the packet size that every server takes.
+const maxPathLength = blockSize / 2
 
-// call is a request that has been sent. Its other fields are set when done is closed.
+// call is a call of pkg/sftp that is under way. It has one request in flight at a time.
 type call struct {
-	done   chan struct{}
-	answer answer
-	err    error
+	number    uint64
+	isListing atomic.Bool // it may take any number of round trips
+	done      chan struct{}
+	err       error // set before done is closed
 }
 
-// acquire waits its turn for a token.
-func (c *Conn) acquire(ctx context.Context, tokens chan struct{}) error {
-	if err := ctx.Err(); err != nil || tokens == nil {
+// start waits for a slot and runs request in a goroutine. It returns once the request is queued, so the server gets
+// requests in the order in which they were started: some cannot read or write a file in any other. A failure to start
+// is reported by wait, like any other.
+func (c *Conn) start(ctx context.Context, request func() error) *call {
+	if err := c.takeSlot(ctx); err != nil {
+		return failedCall(err)
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	unsignal(c.pipe.queued)
+	k := &call{done: make(chan struct{})}
+	c.mu.Lock()
+	c.started++
+	k.number = c.started
+	c.pending[k] = struct{}{}
+	c.mu.Unlock()
+	if !c.spawn(func() { c.finish(k, c.translate(request())) }) {
+		c.finish(k, c.Err())
+	}
+	select {
+	case <-c.pipe.queued:
+	case <-k.done:
+	}
+	return k
+}
+
+// do makes a call that concerns the named paths, and waits for it.
+func (c *Conn) do(ctx context.Context, request func() error, paths ...string) error {
+	if err := checkPaths(paths...); err != nil {
+		return err
+	}
+	return c.start(ctx, request).wait(ctx)
+}
+
+func (c *Conn) takeSlot(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	select {
-	case tokens <- struct{}{}:
+	case c.slots <- struct{}{}:
 		return nil
 	case <-c.done:
 		return c.Err()
@@ -35,136 +67,56 @@ func (c *Conn) acquire(ctx context.Context, tokens chan struct{}) error {
 	}
 }
 
-func release(tokens chan struct{}) {
-	if tokens != nil {
-		<-tokens
-	}
-}
-
-// send queues a request once there is a slot for it. A failure to do so comes out of wait, like any other.
-func (c *Conn) send(ctx context.Context, p packet) *call { return c.sendBlock(ctx, p, nil) }
-
-func (c *Conn) sendBlock(ctx context.Context, p packet, b *block) *call {
-	sent := &call{done: make(chan struct{})}
-	if err := c.acquire(ctx, c.slots); err != nil {
-		return failedCall(err)
-	}
+func (c *Conn) finish(k *call, err error) {
 	c.mu.Lock()
-	if c.err != nil {
-		defer c.mu.Unlock()
-		return failedCall(c.err)
-	}
-	c.lastID++
-	id := c.lastID
-	c.pending[id] = sent
+	delete(c.pending, k)
 	c.mu.Unlock()
-	select {
-	case c.out <- outgoing{p.seal(id), b}:
-	case <-c.done:
-	case <-ctx.Done():
-		c.settle(id)
-		return failedCall(ctx.Err())
-	}
-	return sent
+	<-c.slots
+	k.err = err
+	close(k.done)
 }
 
 func failedCall(err error) *call {
-	failed := &call{done: make(chan struct{}), err: err}
-	close(failed.done)
-	return failed
+	k := &call{done: make(chan struct{}), err: err}
+	close(k.done)
+	return k
 }
 
-// settle frees a request's slot and hands its call to the caller. It returns nil if there is no such request.
-func (c *Conn) settle(id uint32) *call {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	settled := c.pending[id]
-	if settled != nil {
-		delete(c.pending, id)
-		release(c.slots)
+// wait returns the call's error. If ctx ends first the call goes on, so its results must not be touched.
+func (k *call) wait(ctx context.Context) error {
+	if err := await(ctx, k.done); err != nil {
+		return err
 	}
-	return settled
+	return k.err
 }
 
-func (k *call) finished() bool {
+// await waits until done is closed or ctx ends. If both have happened, it returns nil.
+func await(ctx context.Context, done <-chan struct{}) error {
 	select {
-	case <-k.done:
+	case <-done:
+	case <-ctx.Done():
+	}
+	if isClosed(done) {
+		return nil
+	}
+	return ctx.Err()
+}
+
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
 		return true
 	default:
 		return false
 	}
 }
 
-// wait returns the fields of the answer, which must be of the given kind.
-func (k *call) wait(ctx context.Context, kind byte) (fields, error) {
-	if !k.finished() {
-		select {
-		case <-k.done:
-		case <-ctx.Done():
-			return fields{}, ctx.Err()
+// checkPaths refuses what would make a server drop the whole connection, or act on another name.
+func checkPaths(paths ...string) error {
+	for _, path := range paths {
+		if len(path) > maxPathLength || strings.ContainsRune(path, 0) {
+			return fmt.Errorf("%w: the name is too long or holds a zero byte", fs.ErrInvalid)
 		}
 	}
-	if k.err != nil {
-		return fields{}, k.err
-	}
-	return k.answer.as(kind)
-}
-
-func (k *call) status(ctx context.Context) error {
-	_, err := k.wait(ctx, fxpStatus)
-	return err
-}
-
-func (k *call) attributes(ctx context.Context) (attributes, error) {
-	f, err := k.wait(ctx, fxpAttrs)
-	if err != nil {
-		return attributes{}, err
-	}
-	a := f.attributes()
-	return a, f.err()
-}
-
-// transmit writes requests, several to an SSH packet when they queue up.
-func (c *Conn) transmit(w *bufio.Writer) error {
-	for {
-		select {
-		case o := <-c.out:
-			_, err := w.Write(o.packet)
-			if o.block != nil {
-				blocks.Put(o.block)
-			}
-			if len(c.out) == 0 {
-				runtime.Gosched() // one burst of answers wakes many senders, and a packet costs both ends far more than a request
-			}
-			if err == nil && len(c.out) == 0 {
-				err = w.Flush()
-			}
-			if err != nil {
-				return err
-			}
-		case <-c.done:
-			return c.Err()
-		}
-	}
-}
-
-func (c *Conn) receive(r io.Reader) error {
-	var head [9]byte
-	for {
-		a, err := readAnswer(r, &head)
-		if err != nil {
-			return err
-		}
-		c.heard.Store(true)
-		// This is how a gateway says that it lost the server behind it, which is no fault of the file.
-		if _, err := a.as(a.kind); answered(err, statusNoConnection, statusConnectionLost) {
-			return err
-		}
-		settled := c.settle(a.id)
-		if settled == nil {
-			return errors.New("the server answered a request that was not made")
-		}
-		settled.answer = a
-		close(settled.done)
-	}
+	return nil
 }

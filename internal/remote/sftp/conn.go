@@ -1,7 +1,18 @@
+// Package sftp implements [remote.Server] with github.com/pkg/sftp. It dials, checks the host key, logs in, notices a
+// dead link, and reads and writes files with many requests in flight.
+//
+// Besides those of package remote, its invariants are:
+//
+//   - Every call of pkg/sftp goes through [Conn.start], which bounds the requests in flight, keeps their order, lets a
+//     context end the wait for them, and translates their errors.
+//   - A request holds one of MaxRequests slots until its answer arrives, not until the answer is used, so a slow
+//     consumer delays nobody else.
+//   - Reads and writes are calls of ReadAt and WriteAt for at most 32 KiB. The library's larger reads lose data when a
+//     server answers short.
+//   - No fstat is sent and no byte is asked for twice, since a mailbox removes a file on either.
 package sftp
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -10,60 +21,56 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 )
 
-// farewell is how long closing a connection waits for files to be closed. Some mailboxes count a file as fetched, and
-// some release its lock, only then.
-const farewell = time.Second
+// closeTimeout is how long closing a connection waits for its files to be closed. Some mailboxes count a file as
+// fetched, or release its lock, only then.
+const closeTimeout = time.Second
 
-// Conn is one SFTP session. It is safe for concurrent use, and relative paths start at the login directory. Once a
-// call has ended with [remote.ErrConnection], all do.
+// Conn is one SFTP session, and implements remote.Conn.
 type Conn struct {
-	client      *ssh.Client
-	maxRequests int
-	// Blocked senders on a channel are served in order, which makes these limits fair.
-	slots chan struct{} // a token for each request in flight
-	files chan struct{} // a token for the open file; nil where there is no limit
-	dirs  chan struct{} // likewise for the open directory
-	out   chan outgoing
+	client  *ssh.Client
+	sftp    *sftp.Client
+	pipe    *pipe
+	slots   chan struct{} // a token for each request in flight; blocked senders are served in order
+	sending sync.Mutex    // held until a request is in the pipe
+	handles *handleLimiter
 
-	fsync       atomic.Bool  // offered, and not declined so far
-	posixRename bool         // offered
-	readSize    atomic.Int32 // the most that the server gives in one read
-	buffering   atomic.Int32 // the Writers that hold a block
-	heard       atomic.Bool  // an answer came since the last keep-alive
+	listings    listingComparer
+	syncRefused atomic.Bool
+	fileBytes   atomic.Int64 // the bytes of files that have been received
 
 	done       chan struct{}
 	goroutines sync.WaitGroup
 
 	mu       sync.Mutex // guards the rest
 	err      error
-	lastID   uint32
-	pending  map[uint32]*call
-	closing  map[string]chan struct{} // by path, the last close that nobody waited for
-	renaming map[string]chan struct{} // by target
+	started  uint64 // the number of calls so far
+	pending  map[*call]struct{}
+	closing  pathQueues // closes that nobody waits for
+	renaming pathQueues // by target
 }
 
 // newConn starts an SFTP session. It owns client, also if it fails.
-func newConn(client *ssh.Client, o Options) (*Conn, error) {
+func newConn(client *ssh.Client, o Options, openLimit *atomic.Int64) (*Conn, error) {
 	c := &Conn{
-		client: client, maxRequests: o.MaxRequests,
-		slots: make(chan struct{}, o.MaxRequests), out: make(chan outgoing, defaultMaxRequests), done: make(chan struct{}),
-		pending: map[uint32]*call{}, closing: map[string]chan struct{}{}, renaming: map[string]chan struct{}{},
+		client:   client,
+		slots:    make(chan struct{}, o.MaxRequests),
+		handles:  newHandleLimiter(openLimit, o.mostHandles()),
+		listings: listingComparer{lock: make(chan struct{}, 1)},
+		done:     make(chan struct{}),
+		pending:  map[*call]struct{}{},
+		closing:  pathQueues{},
+		renaming: pathQueues{},
 	}
-	if o.MaxRequests == 1 {
-		c.files, c.dirs = make(chan struct{}, 1), make(chan struct{}, 1)
-	}
-	c.readSize.Store(blockSize)
-	channel, err := c.greet()
-	if err != nil {
+	if err := c.startSession(); err != nil {
 		c.fail(fmt.Errorf("start SFTP: %w", err))
 		c.close()
 		return nil, c.Err()
 	}
-	c.spawn(func() { c.fail(c.receive(bufio.NewReader(channel))) })
-	c.spawn(func() { c.fail(c.transmit(bufio.NewWriterSize(channel, 2*blockSize))) })
+	c.spawn(func() { c.fail(c.sftp.Wait()) })
 	if o.SoTimeout > 0 {
 		c.spawn(func() { c.fail(c.watch(o.SoTimeout)) })
 	}
@@ -73,50 +80,37 @@ func newConn(client *ssh.Client, o Options) (*Conn, error) {
 	return c, nil
 }
 
-func (c *Conn) greet() (ssh.Channel, error) {
+func (c *Conn) startSession() error {
 	channel, requests, err := c.client.OpenChannel("session", nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	c.spawn(func() { ssh.DiscardRequests(requests) })
 	c.spawn(func() { _, _ = io.Copy(io.Discard, channel.Stderr()) }) // unread, it would use up the channel's window
-	if ok, err := channel.SendRequest("subsystem", true, packet(nil).string("sftp")); err != nil {
-		return nil, err
-	} else if !ok {
-		return nil, errors.New("the server does not offer it to this user")
-	}
-	if _, err := channel.Write(newPacket(fxpInit).seal(3)); err != nil {
-		return nil, err
-	}
-	version, err := readAnswer(channel, new([9]byte))
+	offered, err := channel.SendRequest("subsystem", true, ssh.Marshal(struct{ Name string }{"sftp"}))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if version.kind != fxpVersion || version.id != 3 {
-		return nil, errors.New("the server does not speak version 3")
+	if !offered {
+		return errors.New("the server does not offer it to this user")
 	}
-	for f := (fields{rest: version.body}); len(f.rest) > 0; f.bytes() {
-		switch string(f.bytes()) {
-		case extensionFsync:
-			c.fsync.Store(true)
-		case extensionPosixRename:
-			c.posixRename = true
-		}
-	}
-	return channel, nil
+	c.pipe = newPipe(channel)
+	c.spawn(func() { c.fail(c.pipe.transmit(c.done)) })
+	c.sftp, err = sftp.NewClientPipe(c.pipe, c.pipe)
+	return err
 }
 
-// Done is closed when the connection has ended.
+// Done implements remote.Conn.
 func (c *Conn) Done() <-chan struct{} { return c.done }
 
-// Err returns nil while the connection lives, and then an [remote.ErrConnection] that says why it ended.
+// Err implements remote.Conn.
 func (c *Conn) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.err
 }
 
-// spawn runs f in a goroutine that close waits for. It reports false, and does not, if the connection has ended.
+// spawn runs f in a goroutine that close waits for. If the connection has ended, it reports false and does not run f.
 func (c *Conn) spawn(f func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -126,7 +120,7 @@ func (c *Conn) spawn(f func()) bool {
 	return c.err == nil
 }
 
-// fail ends the connection and every call on it. The first cause is kept.
+// fail ends the connection, which is the only way to interrupt a call of pkg/sftp. The first cause is kept.
 func (c *Conn) fail(cause error) {
 	c.mu.Lock()
 	if c.err != nil {
@@ -135,17 +129,12 @@ func (c *Conn) fail(cause error) {
 	}
 	c.err = connectionError(cause)
 	close(c.done)
-	for _, waiting := range c.pending {
-		waiting.err = c.err
-		close(waiting.done)
-	}
-	clear(c.pending)
 	c.mu.Unlock()
 	_ = c.client.Close() // closes the socket, so it cannot block
 }
 
 func (c *Conn) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	c.awaitAllClosed(ctx)
 	c.fail(errors.New("disconnected"))

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
 // mismatchError is a connection failure that dialling again cannot mend: the two sides share no algorithm.
@@ -20,7 +21,7 @@ func (e *mismatchError) Unwrap() error { return remote.ErrConnection }
 
 func (e *mismatchError) Error() string {
 	text := fmt.Sprintf("%v: no common algorithm for %s: the server offers %s",
-		remote.ErrConnection, e.What, printable(strings.Join(e.RequestedAlgorithms, ", ")))
+		remote.ErrConnection, e.What, terminal.Line(strings.Join(e.RequestedAlgorithms, ", ")))
 	if option := algorithmOption(e.AlgorithmNegotiationError); option != "" {
 		text += "; name one of them in " + option
 	}
@@ -71,7 +72,7 @@ func (s *Server) logIn(ctx context.Context, e *expectation, algorithms []string)
 		attempt.configure(config, s.signer, s.options.Password)
 		client, channels, requests, err := ssh.NewClientConn(tcp, s.options.Addr, config)
 		if err == nil {
-			c, err = newConn(ssh.NewClient(client, channels, requests), s.options)
+			c, err = newConn(ssh.NewClient(client, channels, requests), s.options, &s.openLimit)
 			return err
 		}
 		select {
@@ -143,7 +144,7 @@ func (s *Server) config(algorithms []string, verdict chan<- hostKeyVerdict, chec
 			return err
 		},
 		BannerCallback: func(banner string) error {
-			o.Logger.Log(context.Background(), o.BannerLevel, "server banner", "server", o.Addr, "text", printable(strings.TrimSpace(banner)))
+			o.Logger.Log(context.Background(), o.BannerLevel, "server banner", "server", o.Addr, "text", terminal.Line(strings.TrimSpace(banner)))
 			return nil
 		},
 	}
@@ -151,8 +152,13 @@ func (s *Server) config(algorithms []string, verdict chan<- hostKeyVerdict, chec
 
 // overTCP dials and runs handshake, all within connectTimeout. The socket stays open only if it succeeds.
 func (s *Server) overTCP(ctx context.Context, handshake func(context.Context, net.Conn) error) error {
+	limiter := handshakeLimiterFor(s.options.Addr)
+	if !limiter.acquire(ctx, s.options.ConnectTimeout) {
+		return s.timeoutError(ctx)
+	}
 	limited, cancel := context.WithTimeout(ctx, s.options.ConnectTimeout)
 	defer cancel()
+	defer func() { limiter.release(limited.Err() == nil) }()
 	tcp, err := new(net.Dialer).DialContext(limited, "tcp", s.options.Addr)
 	if err != nil {
 		timeout, ok := errors.AsType[net.Error](err)
@@ -172,6 +178,10 @@ func (s *Server) overTCP(ctx context.Context, handshake func(context.Context, ne
 			return err
 		}
 	}
+	return s.timeoutError(ctx)
+}
+
+func (s *Server) timeoutError(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -59,29 +59,6 @@ func TestListOfManyNames(t *testing.T) {
 	})
 }
 
-func namesPacket(mode uint32, names ...string) fields {
-	p := packet(nil).uint32(uint32(len(names)))
-	for _, name := range names {
-		p = p.string(name).string("").uint32(attrSize | attrMode).offset(1).uint32(mode)
-	}
-	return fields{rest: p}
-}
-
-func TestListingDropsWhatIsNoFileInTheDirectory(t *testing.T) {
-	var l listing
-	check(t, l.add(namesPacket(modeRegular, "", ".", "..", "../up", "/etc/passwd", "a\x00b", "good")))
-	check(t, l.add(namesPacket(0o010000, "fifo")))
-	if diff := cmp.Diff([]remote.Entry{{Name: "good", Size: 1}}, l.entries); diff != "" {
-		t.Error(diff)
-	}
-}
-
-func TestListingStopsAtTheLimit(t *testing.T) {
-	l := listing{entries: make([]remote.Entry, maxNames-1, maxNames+1)}
-	check(t, l.add(namesPacket(modeRegular, "last")))
-	wantError(t, l.add(namesPacket(modeRegular, "surplus")), ErrTooManyNames, "1,000,000")
-}
-
 func TestFileOperations(t *testing.T) {
 	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
 		c, ctx := connect(t, optionsFor(s)), t.Context()
@@ -100,6 +77,8 @@ func TestFileOperations(t *testing.T) {
 
 		wantError(t, c.Remove(ctx, "a/b/c/f\x00"), fs.ErrInvalid)
 		check(t, c.Remove(ctx, "a/b/c/f"))
+		wantError(t, c.Remove(ctx, "a/b/c"), nil, "directory")
+		wantEqual(t, "the empty directory stays", s.Has("a/b/c"), true)
 		wantError(t, c.Remove(ctx, "a/b/c/f"), fs.ErrNotExist, "remove a/b/c/f")
 	})
 }
@@ -183,4 +162,40 @@ func TestServersTextIsEscaped(t *testing.T) {
 	s.OnRequest(func(sftptest.Request) error { return errors.New("no\x1b[2J\nway") })
 	_, err := connect(t, optionsFor(s)).Stat(t.Context(), "a")
 	wantError(t, err, nil, "stat a", `no\x1b[2J\nway`)
+}
+
+func TestListingStopsAtTheLimitAndOutlastsSoTimeout(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{})
+	for i := range 3000 {
+		check(t, os.WriteFile(s.Path(fmt.Sprint(i)), nil, 0o600))
+	}
+	o := optionsFor(s)
+	o.Addr = sftptest.StartLink(t, s.Addr, 40*time.Millisecond).Addr
+	o.SoTimeout = 800 * time.Millisecond // the listing takes over 30 round trips
+	c := connect(t, o)
+	_, err := c.readDir(t.Context(), ".", 10_000)
+	wantError(t, err, remote.ErrTooManyNames)
+	entries, err := c.List(t.Context(), ".")
+	check(t, err)
+	wantEqual(t, "names", len(entries), 3000)
+}
+
+func TestUploadOnlyAccountIsToldByItsErrors(t *testing.T) {
+	for name, o := range map[string]sftptest.Options{
+		"in-process": {UploadOnly: true},
+		"openssh":    {Kind: sftptest.OpenSSH, SFTPFlags: "-p open,write,close"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sftptest.Start(t, o)
+			c, ctx := connect(t, optionsFor(s)), t.Context()
+			check(t, writeFile(ctx, c, "a", []byte("x")))
+			_, err := c.Stat(ctx, "a")
+			wantError(t, err, remote.ErrStatRefused)
+			wantError(t, c.Rename(ctx, "a", "b"), remote.ErrStatRefused)
+			wantError(t, c.RenameUnchecked(ctx, "a", "b"), fs.ErrPermission)
+			wantError(t, c.Remove(ctx, "a"), fs.ErrPermission)
+			_, err = c.List(ctx, ".")
+			wantError(t, err, fs.ErrPermission)
+		})
+	}
 }

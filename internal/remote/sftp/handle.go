@@ -2,121 +2,119 @@ package sftp
 
 import (
 	"context"
-	"fmt"
-	"io/fs"
 	"maps"
-	"math"
 	"slices"
-	"strings"
+
+	"github.com/pkg/sftp"
 )
 
-// MaxOpenFiles returns how many Readers and Writers can be at work at once: 1 where MaxRequests is 1, and otherwise
-// math.MaxInt. One more waits until another is finished, so a goroutine that holds a Writer, or a Reader that it has
-// begun to read, must close it before it starts on another. Directories do not count, and other calls never wait.
-func (c *Conn) MaxOpenFiles() int { return maxOpenFiles(c.maxRequests) }
-
-func maxOpenFiles(maxRequests int) int {
-	if maxRequests == 1 {
-		return 1
-	}
-	return math.MaxInt
-}
-
-// handle is a file or directory that is open at the server.
+// handle is a file that is open at the server. It is for one goroutine.
 type handle struct {
-	conn   *Conn
-	id     string
-	path   string
-	tokens chan struct{} // the limit that it counts against
+	conn  *Conn
+	file  *sftp.File
+	path  string
+	calls []*call // that may still be using the file
 }
 
-func (h *handle) packet(kind byte) packet { return newPacket(kind).string(h.id) }
-
-// checkPath refuses what would make a server drop the whole connection, or act on another name.
-func checkPath(paths ...string) error {
-	for _, path := range paths {
-		if len(path) > blockSize/2 || strings.ContainsRune(path, 0) {
-			return fmt.Errorf("%w: the name is too long or holds a zero byte", fs.ErrInvalid)
-		}
-	}
-	return nil
-}
-
-// open sends a request that is answered with a handle.
-func (c *Conn) open(ctx context.Context, path string, tokens chan struct{}, request packet) (*handle, error) {
-	if err := checkPath(path); err != nil {
+// openFile opens a file within the limit on handles. before is called ahead of each attempt.
+func (c *Conn) openFile(ctx context.Context, path string, flags int, w *claim, before func()) (*handle, error) {
+	if err := checkPaths(path); err != nil {
 		return nil, err
 	}
-	if err := c.acquire(ctx, tokens); err != nil {
-		return nil, err
-	}
-	h := &handle{conn: c, path: path, tokens: tokens}
-	opening := c.send(ctx, request)
-	accept := func(ctx context.Context) error {
-		f, err := opening.wait(ctx, fxpHandle)
-		if err != nil {
-			return err
-		}
-		h.id = string(f.bytes())
-		return f.err()
-	}
-	err := accept(ctx)
-	switch {
-	case err == nil:
-		return h, nil
-	case ctx.Err() == nil:
-		release(tokens)
-	default: // the handle may still come, and would stay open for the life of the connection
-		h.inBackground(func(ctx context.Context) {
-			if accept(ctx) == nil {
-				_ = c.send(ctx, h.packet(fxpClose)).status(ctx)
+	c.awaitClosed(ctx, path)
+	h := &handle{conn: c, path: path}
+	var abandoned *call
+	err := c.withHandle(ctx, w, func() error {
+		before()
+		opening := c.start(ctx, func() (err error) {
+			h.file, err = c.sftp.OpenFile(path, flags)
+			if err == nil && h.file == nil {
+				return errNoResult
 			}
+			return err
 		})
-	}
-	return nil, err
-}
-
-// drop closes the handle without making the caller wait.
-func (h *handle) drop() {
-	h.inBackground(func(ctx context.Context) { _ = h.conn.send(ctx, h.packet(fxpClose)).status(ctx) })
-}
-
-// inBackground runs the steps that close a handle, which end with the connection at the latest, and frees its token.
-func (h *handle) inBackground(steps func(context.Context)) {
-	c, closed := h.conn, make(chan struct{})
-	c.mu.Lock()
-	earlier := c.closing[h.path]
-	c.closing[h.path] = closed
-	c.mu.Unlock()
-	finish := func() {
-		steps(context.Background())
-		release(h.tokens)
-		if earlier != nil {
-			<-earlier
+		if await(ctx, opening.done) != nil {
+			abandoned = opening // the handle may still come, so it counts as open
+			return nil
 		}
+		return opening.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if abandoned != nil {
+		h.calls = append(h.calls, abandoned)
+		h.close()
+		return nil, ctx.Err()
+	}
+	return h, nil
+}
+
+// start makes a call that uses the file.
+func (h *handle) start(ctx context.Context, request func(*sftp.File) error) *call {
+	for len(h.calls) > 0 && isClosed(h.calls[0].done) {
+		h.calls = h.calls[1:]
+	}
+	k := h.conn.start(ctx, func() error { return request(h.file) })
+	h.calls = append(h.calls, k)
+	return k
+}
+
+// close closes the file in the background once its calls have ended, whatever becomes of the caller's context.
+func (h *handle) close() *call {
+	c := h.conn
+	closed := &call{done: make(chan struct{})}
+	earlier, leave := c.join(c.closing, h.path)
+	steps := func() {
+		for _, k := range h.calls {
+			<-k.done
+		}
+		if h.file != nil {
+			closed.err = c.do(context.Background(), h.file.Close)
+		}
+		c.handles.release()
+		<-earlier
+		leave()
+		close(closed.done)
+	}
+	if !c.spawn(steps) {
+		steps() // on a dead connection nothing takes long
+	}
+	return closed
+}
+
+// pathQueues has, for each path, a channel that is closed when the latest operation on it has ended.
+type pathQueues map[string]chan struct{}
+
+// join adds an operation to a path's queue. The caller waits for earlier, and then calls leave.
+func (c *Conn) join(queues pathQueues, path string) (earlier chan struct{}, leave func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	earlier = queues[path]
+	if earlier == nil {
+		earlier = make(chan struct{})
+		close(earlier)
+	}
+	ended := make(chan struct{})
+	queues[path] = ended
+	return earlier, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.closing[h.path] == closed {
-			delete(c.closing, h.path)
+		if queues[path] == ended {
+			delete(queues, path)
 		}
-		close(closed)
-	}
-	if !c.spawn(finish) {
-		finish() // on a dead connection nothing waits
+		close(ended)
 	}
 }
 
-// awaitClosed waits for dropped handles of path, since some servers cannot move, remove or reopen an open file. If ctx
-// ends first, the caller's next request reports it.
+// awaitClosed waits for the closes of path that are under way, since some servers cannot stat, move, remove or reopen
+// an open file. If ctx ends first, the caller's next request reports it.
 func (c *Conn) awaitClosed(ctx context.Context, path string) {
 	c.mu.Lock()
 	closed := c.closing[path]
 	c.mu.Unlock()
 	if closed != nil {
-		select {
-		case <-closed:
-		case <-ctx.Done():
-		}
+		_ = await(ctx, closed)
 	}
 }
 

@@ -3,130 +3,132 @@ package sftp
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
-const (
-	maxNames = 1_000_000
-	// maxNameBytes stops a listing of endless long names well before maxNames would.
-	maxNameBytes = 256 << 20
-	// maxListDepth is how many parts of one listing are asked for at once. OpenSSH puts 100 names in each.
-	maxListDepth = 32
-)
+// maxListingBytes stops an endless listing, which pkg/sftp would collect until memory runs out.
+const maxListingBytes = 256 << 20
 
-// ErrTooManyNames means that a directory is past the limit of a listing.
-var ErrTooManyNames = fmt.Errorf("more than the limit of 1,000,000 names, or %d MiB of them, in one directory", maxNameBytes>>20)
-
-func (a attributes) entry(name string) remote.Entry {
-	return remote.Entry{Name: name, Size: a.size, ModTime: a.modTime, IsDir: a.mode&modeType == modeDir}
-}
-
-// ordinary reports whether this is a file or a directory. Some servers give no type for a file.
-func (a attributes) ordinary() bool {
-	kind := a.mode & modeType
-	return kind == modeRegular || kind == modeDir || kind == 0
-}
-
-// List returns the files and directories in dir, sorted by name. Links are followed. Left out are links that lead
-// nowhere, special files, and names that could lead out of dir.
+// List implements remote.Conn. A listed name that carries a path is cut to its last element.
 func (c *Conn) List(ctx context.Context, dir string) ([]remote.Entry, error) {
 	dir = cmp.Or(dir, ".")
-	var l listing
-	err := c.readDir(ctx, dir, &l)
-	if err == nil {
-		err = c.resolve(ctx, dir, &l)
+	c.listings.latest.Store(nil)
+	infos, err := c.readDir(ctx, dir, maxListingBytes)
+	if err != nil {
+		return nil, remote.PathError("list", dir, err)
 	}
+	entries, err := c.entries(ctx, dir, infos)
 	if err != nil {
 		return nil, remote.PathError("list", dir, err)
 	}
 	// A directory that changes while it is read can show a name twice.
-	slices.SortFunc(l.entries, func(a, b remote.Entry) int { return strings.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(l.entries, func(a, b remote.Entry) bool { return a.Name == b.Name }), nil
+	slices.SortFunc(entries, func(a, b remote.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(entries, func(a, b remote.Entry) bool { return a.Name == b.Name }), nil
 }
 
-type listing struct {
-	entries      []remote.Entry
-	unresolved   []remote.Entry // links, and names that came without their attributes
-	names, bytes int
-}
-
-// readDir asks for several parts at once: two at first, which is the names and the end of a small directory.
-func (c *Conn) readDir(ctx context.Context, dir string, l *listing) error {
-	h, err := c.open(ctx, dir, c.dirs, newPacket(fxpOpendir).string(dir))
+func (c *Conn) readDir(ctx context.Context, dir string, maxBytes int64) ([]fs.FileInfo, error) {
+	if err := checkPaths(dir); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var infos []fs.FileInfo
+	var listing *call
+	var stopped error
+	err := c.withHandle(ctx, &claim{}, func() error {
+		listing = c.start(ctx, func() (err error) {
+			infos, err = c.sftp.ReadDirContext(ctx, dir)
+			if errors.Is(err, ctx.Err()) {
+				return nil // the caller has gone
+			}
+			return err
+		})
+		listing.isListing.Store(true)
+		stopped = c.awaitListing(ctx, listing, maxBytes)
+		if stopped != nil {
+			return nil // the directory counts as open until the call ends
+		}
+		return listing.err
+	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer h.drop()
-	for depth, ended := 2, false; !ended; depth = min(8*depth, maxListDepth) {
-		parts := make([]*call, min(depth, c.maxRequests))
-		for i := range parts {
-			parts[i] = c.send(ctx, h.packet(fxpReaddir))
-		}
-		for _, part := range parts {
-			f, err := part.wait(ctx, fxpName)
-			if err == nil {
-				err = l.add(f)
-			}
-			// What a server says to a request past the end does not matter.
-			if answered(err, statusEOF) || ended && answered(err) {
-				ended = true
-			} else if err != nil {
-				return err
-			}
-		}
+	c.spawn(func() {
+		<-listing.done
+		c.handles.release()
+	})
+	if err := cmp.Or(stopped, ctx.Err()); err != nil {
+		return nil, err
 	}
-	return nil
+	if len(infos) > remote.MaxNames {
+		return nil, remote.ErrTooManyNames
+	}
+	return infos, nil
 }
 
-func (l *listing) add(f fields) error {
-	count := f.uint32()
-	l.names++ // so that endless empty parts reach the limit too
-	for ; count > 0; count-- {
-		name := string(f.bytes())
-		f.bytes() // the line that ls would print
-		a := f.attributes()
-		if f.short {
-			break
+// awaitListing returns nil once the listing has ended, or the reason to give it up.
+func (c *Conn) awaitListing(ctx context.Context, listing *call, maxBytes int64) error {
+	notOfFiles := func() int64 { return c.pipe.received.Load() - c.fileBytes.Load() }
+	before := notOfFiles()
+	ticker := time.NewTicker(50 * time.Millisecond)
+	defer ticker.Stop()
+	for notOfFiles()-before <= maxBytes {
+		select {
+		case <-listing.done:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
 		}
-		l.names++
-		l.bytes += len(name)
-		e := a.entry(name)
-		e.IsLink = a.mode&modeType == modeLink
+	}
+	return remote.ErrTooManyNames
+}
+
+// entries keeps the files and directories of a listing. It stats links, and names that came without attributes.
+func (c *Conn) entries(ctx context.Context, dir string, infos []fs.FileInfo) ([]remote.Entry, error) {
+	entries := make([]remote.Entry, 0, len(infos))
+	stats := map[fs.FileInfo]*statCall{}
+	for _, info := range infos {
+		name := info.Name()
 		switch {
-		case name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00"):
-		case e.IsLink || !e.IsDir && !a.has(attrSize|attrMode):
-			l.unresolved = append(l.unresolved, e)
-		case a.ordinary():
-			l.entries = append(l.entries, e)
+		case name == "." || name == ".." || strings.ContainsAny(name, "/\x00"):
+		case isLink(info) || info.Mode() == 0:
+			stats[info] = c.startStat(ctx, c.sftp.Stat, strings.TrimSuffix(dir, "/")+"/"+name)
+		case isOrdinary(info):
+			entries = append(entries, entryOf(info))
 		}
 	}
-	if len(l.entries)+len(l.unresolved) > maxNames || l.names > 2*maxNames || l.bytes > maxNameBytes {
-		return ErrTooManyNames
+	for listed, stat := range stats {
+		info, err := stat.result(ctx)
+		if isRefusal(err) {
+			info = listed
+		} else if err != nil {
+			return nil, err
+		}
+		if isOrdinary(info) {
+			entry := entryOf(info)
+			entry.IsLink = isLink(listed)
+			entries = append(entries, entry)
+		}
 	}
-	return f.err()
+	return entries, nil
 }
 
-func (c *Conn) resolve(ctx context.Context, dir string, l *listing) error {
-	for group := range slices.Chunk(l.unresolved, 1024) {
-		stats := make([]*call, len(group))
-		for i, e := range group {
-			stats[i] = c.sendPath(ctx, fxpStat, strings.TrimSuffix(dir, "/")+"/"+e.Name)
-		}
-		for i, e := range group {
-			a, err := stats[i].attributes(ctx)
-			if err != nil && !answered(err) {
-				return err
-			}
-			if err == nil && a.ordinary() {
-				target := a.entry(e.Name)
-				target.IsLink = e.IsLink
-				l.entries = append(l.entries, target)
-			}
-		}
+func isLink(info fs.FileInfo) bool { return info.Mode().Type() == fs.ModeSymlink }
+
+// isOrdinary reports whether this is a file or a directory. Some servers give no type for a file.
+func isOrdinary(info fs.FileInfo) bool { return info.Mode().IsRegular() || info.IsDir() }
+
+func entryOf(info fs.FileInfo) remote.Entry {
+	entry := remote.Entry{Name: info.Name(), Size: max(0, info.Size()), IsDir: info.IsDir()}
+	if info.ModTime().Unix() != 0 { // a missing attribute reads as zero
+		entry.ModTime = info.ModTime()
 	}
-	return nil
+	return entry
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
 // signer reads the private key, if there is one, and confines it to the accepted algorithms.
@@ -43,7 +44,7 @@ func (o Options) signer(accepted []string, f *findings) ssh.Signer {
 		case notPublic == nil:
 			f.fail("privateKey", "is a public key; give the private one, usually the file without .pub")
 		default:
-			f.fail("privateKey", "is not a PEM or OpenSSH private key with its line breaks: %s", printable(err.Error()))
+			f.fail("privateKey", "is not a PEM or OpenSSH private key with its line breaks: %s", terminal.Line(err.Error()))
 		}
 		return nil
 	}
@@ -116,5 +117,5 @@ func (l *login) refusal(err error) error {
 		remedy = "for an old server, name ssh-rsa in publicKeyAcceptedAlgorithms"
 	}
 	return fmt.Errorf("%w for user %q: %s; the server takes %s; %s",
-		remote.ErrLogin, l.user, printable(text), printable(strings.Join(l.allowed, ", ")), remedy)
+		remote.ErrLogin, l.user, terminal.Line(text), terminal.Line(strings.Join(l.allowed, ", ")), remedy)
 }

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -48,14 +50,39 @@ func tryLogin(t testing.TB, o Options) error {
 	return err
 }
 
-func open(t testing.TB, c *Conn, name string) *Reader {
+func open(t testing.TB, c *Conn, name string) remote.Reader {
 	t.Helper()
 	e, err := c.Stat(t.Context(), name)
 	check(t, err)
-	r, err := c.Open(t.Context(), name, e.Size, e.ModTime)
+	return openEntry(t, c, e)
+}
+
+// openListed opens a file as the listing describes it.
+func openListed(t testing.TB, c *Conn, name string) remote.Reader {
+	t.Helper()
+	entries, err := c.List(t.Context(), ".")
+	check(t, err)
+	return openEntry(t, c, entries[slices.IndexFunc(entries, func(e remote.Entry) bool { return e.Name == name })])
+}
+
+// openAll opens every listed file ahead, the last one first.
+func openAll(t testing.TB, c *Conn) []remote.Reader {
+	t.Helper()
+	entries, err := c.List(t.Context(), ".")
+	check(t, err)
+	readers := make([]remote.Reader, len(entries))
+	for i, e := range slices.Backward(entries) {
+		readers[i] = openEntry(t, c, e)
+	}
+	return readers
+}
+
+func openEntry(t testing.TB, c *Conn, e remote.Entry) remote.Reader {
+	t.Helper()
+	r, err := c.Open(t.Context(), e.Name, e.Size, e.ModTime)
 	check(t, err)
 	t.Cleanup(func() { _ = r.Close() })
-	return r.(*Reader)
+	return r
 }
 
 func noise(n int) []byte {

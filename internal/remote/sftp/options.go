@@ -21,7 +21,7 @@ const (
 
 const (
 	defaultConnectTimeout = 10 * time.Second
-	defaultMaxRequests    = 64
+	defaultMaxRequests    = 256
 )
 
 // Pins remembers the host key that was first seen at an address. Keys are in the SSH wire format.
@@ -60,7 +60,7 @@ type Options struct {
 	ServerAliveCountMax      int           // 0 sends no keep-alives
 	MaximumReconnectAttempts int           // further dials after one that fails
 	ReconnectDelay           time.Duration
-	MaxRequests              int // 0 is 64; 1 also means one open file at a time
+	MaxRequests              int // 0 is 256; 1 also means one open file at a time
 
 	BannerLevel slog.Level
 	Logger      *slog.Logger // nil logs nothing
@@ -119,8 +119,17 @@ func (o Options) server() (*Server, findings) {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
 	s := &Server{options: o, dialling: make(chan struct{}, 1), now: time.Now}
+	s.openLimit.Store(int64(o.mostHandles()))
 	s.algorithms = o.algorithms(&f)
 	s.signer = o.signer(s.algorithms.PublicKeyAuths, &f)
 	s.trust = o.trust(&f)
 	return s, f
+}
+
+// mostHandles is how many files and directories may be open at once, if the server allows it.
+func (o Options) mostHandles() int {
+	if o.MaxRequests == 1 {
+		return 1
+	}
+	return maxHandles
 }

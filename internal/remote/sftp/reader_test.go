@@ -7,9 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
+	"strconv"
 	"sync"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -18,7 +19,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
-const longFile = readWindow + 5*blockSize + 17
+const longFile = maxWindow + 5*blockSize + 17
 
 func wantContent(t testing.TB, r io.Reader, want []byte) {
 	t.Helper()
@@ -33,7 +34,12 @@ func TestReadWholeFiles(t *testing.T) {
 	for name, o := range map[string]sftptest.Options{
 		"in-process": {}, "openssh": {Kind: sftptest.OpenSSH}, "proftpd": {Kind: sftptest.ProFTPD},
 		"short reads":           {MaxRead: 10_000},
-		"mailbox":               {ReadOnce: true, NoStatWhileOpen: true, MaxRead: 20_000},
+		"mailbox":               {Mailbox: true, ReadOnce: true, MaxRead: 20_000},
+		"no stat while open":    {NoStatWhileOpen: true},
+		"size 0":                {ReportedSize: func(int64) int64 { return 0 }},
+		"size too small":        {ReportedSize: func(n int64) int64 { return n / 2 }},
+		"size too large":        {ReportedSize: func(n int64) int64 { return 2*n + 1 }, Mailbox: true},
+		"minutes and paths":     {ListsMinutes: true, ListsPaths: true, OpenLimit: 1},
 		"openssh without fstat": {Kind: sftptest.OpenSSH, SFTPFlags: "-P fstat"},
 	} {
 		for _, maxRequests := range []int{1, 64} {
@@ -42,19 +48,18 @@ func TestReadWholeFiles(t *testing.T) {
 				options := optionsFor(s)
 				options.MaxRequests = maxRequests
 				c := connect(t, options)
-				for _, size := range []int{longFile, 0, 1, 500, blockSize, blockSize + 1, readWindow} {
+				for _, size := range []int{longFile, 0, 1, 500, blockSize, blockSize + 1, maxWindow} {
 					s.Put(fmt.Sprint(size), noise(size))
-					wantContent(t, open(t, c, fmt.Sprint(size)), noise(size))
+					r := openListed(t, c, fmt.Sprint(size))
+					wantContent(t, r, noise(size))
+					wantEqual(t, "size", r.End().Size, int64(size))
+					if r.End().Stat == nil && !o.Mailbox {
+						t.Error("no stat")
+					}
 				}
 			})
 		}
 	}
-}
-
-func TestReaderIsAGoodReadSeeker(t *testing.T) {
-	s := sftptest.Start(t, sftptest.Options{MaxRead: 700})
-	s.Put("a", noise(3000))
-	check(t, iotest.TestReader(open(t, connect(t, optionsFor(s)), "a"), noise(3000)))
 }
 
 func TestAnySeeksAndReadsGiveTheFilesBytes(t *testing.T) {
@@ -71,7 +76,6 @@ func TestAnySeeksAndReadsGiveTheFilesBytes(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		i := rapid.IntRange(0, 1).Draw(rt, "server")
 		c := conns[[2]int{i, rapid.SampledFrom([]int{1, 3, 64}).Draw(rt, "maxRequests")}]
-		c.readSize.Store(blockSize)
 		place := func(label string) int {
 			return rapid.IntRange(0, 9).Draw(rt, label)*blockSize + rapid.IntRange(0, blockSize).Draw(rt, label)
 		}
@@ -91,48 +95,17 @@ func TestAnySeeksAndReadsGiveTheFilesBytes(t *testing.T) {
 	})
 }
 
-func TestSeekIntoTheGapOfAShortAnswer(t *testing.T) {
-	s := sftptest.Start(t, sftptest.Options{MaxRead: 2000})
-	o := optionsFor(s)
-	o.MaxRequests = 2
-	// A long file, of which the last piece has been asked for and is not yet known to be short.
-	data := noise(3 * blockSize)
-	s.Put("a", data)
-	r := open(t, connect(t, o), "a")
-	<-r.started
-	r.fetch.request(r.fetch.size)
-	from, err := r.Seek(-10, io.SeekEnd)
-	check(t, err)
-	wantContent(t, r, data[from:])
-}
-
-func TestStatOverrulesAWrongFstat(t *testing.T) {
-	s := sftptest.Start(t, sftptest.Options{})
-	then := time.Unix(1_700_000_000, 0)
-	s.PutAt("a", noise(500), time.Unix(0, 0))
-	s.OnRequest(func(r sftptest.Request) error {
-		if r.Op == sftptest.Stat && s.Requests(sftptest.Stat) == 2 {
-			return os.Chtimes(s.Path("a"), then, then)
-		}
-		return nil
-	})
-	r, err := connect(t, optionsFor(s)).Open(t.Context(), "a", 500, then)
-	check(t, err)
-	defer r.Close()
-	wantContent(t, r, noise(500))
-}
-
 func TestResumingFetchesLittleOfTheStart(t *testing.T) {
 	s := sftptest.Start(t, sftptest.Options{ReadOnce: true})
-	link, data := sftptest.StartLink(t, s.Addr, 0), noise(2*readWindow)
+	link, data := sftptest.StartLink(t, s.Addr, 0), noise(2*maxWindow)
 	s.Put("a", data)
 	o := optionsFor(s)
 	o.Addr = link.Addr
 	r := open(t, connect(t, o), "a")
-	from, err := r.Seek(-1000, io.SeekEnd)
+	from, err := r.Seek(int64(len(data))-1000, io.SeekStart)
 	check(t, err)
 	wantContent(t, r, data[from:])
-	if link.Received() > 2*headStart {
+	if link.Received() > 2*prefetchSize {
 		t.Errorf("received %d bytes", link.Received())
 	}
 }
@@ -158,11 +131,8 @@ func TestAnotherVersionGivesNoBytes(t *testing.T) {
 				s.PutAt("a", noise(size), then)
 				refuses(size-1, then)
 				refuses(size+1, then)
-				if !o.NoStatWhileOpen {
-					refuses(size, then.Add(time.Second))
-				}
+				refuses(size, then.Add(time.Second))
 			}
-			wantEqual(t, "read size", c.readSize.Load(), blockSize)
 		})
 	}
 }
@@ -218,24 +188,7 @@ func TestSmallFileIsFetchedAndClosedUnasked(t *testing.T) {
 	s.Stop()
 	<-c.Done()
 	wantContent(t, r, noise(500))
-	wantEqual(t, "requests, one of them the test's stat", c.lastID, 5)
-}
-
-func TestShortReadsStayPipelined(t *testing.T) {
-	s := sftptest.Start(t, sftptest.Options{MaxRead: 10_000})
-	s.Put("a", noise(2*readWindow))
-	c := connect(t, optionsFor(s))
-	r := open(t, c, "a")
-	_, err := io.CopyN(io.Discard, r, readWindow+headStart)
-	check(t, err)
-	if ahead := r.fetch.next - r.pos; ahead < 60*10_000 {
-		t.Errorf("only %d bytes are asked for ahead", ahead)
-	}
-	_, err = io.Copy(io.Discard, r)
-	check(t, err)
-	if reads, least := s.Requests(sftptest.Read), 2*readWindow/10_000; reads > least*5/4 {
-		t.Errorf("%d reads where %d would do", reads, least)
-	}
+	wantEqual(t, "requests, one of them the test's stat", c.started, 6)
 }
 
 func TestMaxRequestsBoundsRequestsInFlight(t *testing.T) {
@@ -273,15 +226,17 @@ func TestOneRequestMeansOneOpenFile(t *testing.T) {
 	o, data := optionsFor(s), noise(5*blockSize)
 	o.MaxRequests = 1
 	c := connect(t, o)
-	wantEqual(t, "limit", c.MaxOpenFiles(), 1)
+	wantEqual(t, "limit", c.handles.limit.Load(), 1)
 	s.Put("a", data)
 	s.Put("b", data)
 	a, b := open(t, c, "a"), open(t, c, "b")
 	_, err := b.Read(make([]byte, 1)) // out of order, and then stalled
 	check(t, err)
-	_, err = c.List(t.Context(), ".")
-	check(t, err)
 	var others sync.WaitGroup
+	others.Go(func() {
+		_, err := c.List(t.Context(), ".")
+		check(t, err)
+	})
 	others.Go(func() { wantContent(t, a, data) })
 	others.Go(func() { check(t, writeFile(t.Context(), c, "c", data)) })
 	wantContent(t, b, data[1:])
@@ -302,4 +257,73 @@ func TestAbandonedOpenLeaksNoHandle(t *testing.T) {
 	check(t, c.Remove(t.Context(), "a")) // waits for the close
 	wantEqual(t, "closes", s.Requests(sftptest.Close), 1)
 	wantEqual(t, "paths remembered", len(c.closing), 0)
+}
+
+func TestFileThatIsReplacedDuringTheReadIsReadWhole(t *testing.T) {
+	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
+		for _, newSize := range []int{5, 2 * longFile} {
+			s.Put("a", noise(longFile))
+			r := open(t, connect(t, optionsFor(s)), "a")
+			_, err := r.Read(make([]byte, 1))
+			check(t, err)
+			s.Put("a", noise(newSize))
+			wantContent(t, r, noise(longFile)[1:])
+			wantEqual(t, "size in the stat", r.End().Stat.Size, longFile)
+		}
+	})
+}
+
+func TestDisagreeingListingCostsOneMoreAndHidesNoChange(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{ListsMinutes: true})
+	then := time.Unix(1_700_000_010, 0)
+	for i := range 50 {
+		s.PutAt(fmt.Sprint(i), noise(100), then)
+	}
+	c := connect(t, optionsFor(s))
+	for _, r := range openAll(t, c) {
+		wantContent(t, r, noise(100))
+		wantEqual(t, "time in the stat", r.End().Stat.ModTime, then)
+	}
+	wantEqual(t, "listings", s.Requests(sftptest.List), 2)
+
+	r, err := c.Open(t.Context(), "0", 99, then.Truncate(time.Minute))
+	check(t, err)
+	defer r.Close()
+	_, err = r.Read(make([]byte, 1))
+	wantError(t, err, remote.ErrChanged)
+}
+
+func TestZeroTimeComparesSizesOnly(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{})
+	s.Put("a", noise(longFile))
+	r, err := connect(t, optionsFor(s)).Open(t.Context(), "a", longFile, time.Time{})
+	check(t, err)
+	defer r.Close()
+	_, err = r.Read(make([]byte, 1))
+	check(t, err)
+	check(t, os.Chtimes(s.Path("a"), time.Now(), time.Now()))
+	wantContent(t, r, noise(longFile)[1:])
+}
+
+func TestRequestsReachOpenSSHInOrderAndWithoutFstat(t *testing.T) {
+	log := t.TempDir() + "/requests"
+	s := sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH, RequestLog: log})
+	c := connect(t, optionsFor(s))
+	check(t, writeFile(t.Context(), c, "a", noise(longFile)))
+	wantContent(t, open(t, c, "a"), noise(longFile))
+	text, err := os.ReadFile(log)
+	check(t, err)
+	wantEqual(t, "fstat is sent", bytes.Contains(text, []byte("fstat")), false)
+	for _, request := range []string{"write", "read"} {
+		next := 0
+		for _, match := range regexp.MustCompile(request+` "[^"]*" \(handle \d+\) off (\d+) len (\d+)`).FindAllSubmatch(text, -1) {
+			wantEqual(t, "offset of a "+request, string(match[1]), strconv.Itoa(next))
+			length, err := strconv.Atoi(string(match[2]))
+			check(t, err)
+			next += length
+		}
+		if next < longFile {
+			t.Errorf("the log shows a %s of only %d bytes", request, next)
+		}
+	}
 }

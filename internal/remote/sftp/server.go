@@ -27,6 +27,7 @@ type Server struct {
 	trust      *trust
 	now        func() time.Time
 	reconnects atomic.Int64
+	openLimit  atomic.Int64 // what its connections have learned
 
 	// dialling is a lock that a context can give up on. It guards the fields below it.
 	dialling   chan struct{}
@@ -116,8 +117,8 @@ func (s *Server) Disconnect() {
 // Reconnects counts the connections that replaced a lost one. Dialling after Disconnect does not count.
 func (s *Server) Reconnects() int64 { return s.reconnects.Load() }
 
-// MaxOpenFiles is [Conn.MaxOpenFiles], known before dialling.
-func (s *Server) MaxOpenFiles() int { return maxOpenFiles(s.options.MaxRequests) }
+// MaxOpenFiles implements remote.Server.
+func (s *Server) MaxOpenFiles() int { return int(s.openLimit.Load()) }
 
 func (s *Server) live() *Conn {
 	s.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"testing"
 	"time"
@@ -132,4 +133,27 @@ func TestKeepAlivesFindADeadLink(t *testing.T) {
 		wantError(t, c.Err(), remote.ErrConnection, "serverAliveCountMax")
 		check(t, quiet.Err())
 	})
+}
+
+func TestHandshakesToOneAddressAreLimited(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer silent.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	var workflows sync.WaitGroup
+	defer workflows.Wait()
+	defer cancel()
+	o := Options{Addr: silent.Addr().String(), Username: "u", ConnectTimeout: time.Hour}
+	for range maxHandshakes {
+		server := newServer(t, o)
+		workflows.Go(func() { _, _ = server.Connect(ctx) })
+		conn, err := silent.Accept()
+		check(t, err)
+		defer conn.Close()
+	}
+	o.ConnectTimeout = 30 * time.Millisecond
+	wantError(t, tryLogin(t, o), remote.ErrConnection, "connectTimeout")
+	check(t, silent.(*net.TCPListener).SetDeadline(time.Now().Add(10*time.Millisecond)))
+	_, err = silent.Accept()
+	wantError(t, err, os.ErrDeadlineExceeded)
 }

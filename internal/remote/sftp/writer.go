@@ -2,86 +2,91 @@ package sftp
 
 import (
 	"context"
-	"encoding/binary"
 	"io/fs"
+	"os"
+
+	"github.com/pkg/sftp"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
-const (
-	extensionFsync = "fsync@openssh.com"
-	// maxBuffering is how many Writers of a connection may each keep a part-filled block, 8 MiB in all. Further ones
-	// send what they are given at once.
-	maxBuffering = 256
-)
+// maxWrites is how many writes of one file are in flight, which fills the window of an SSH channel.
+const maxWrites = maxWindow / blockSize
 
-// Writer writes a file once, from start to end. It is for one goroutine. Its first error is final, and a write that
-// the server refuses may be reported by a later call: only a Close that returns nil means that the file is whole.
-type Writer struct {
+// writer implements remote.Writer.
+type writer struct {
 	ctx  context.Context
 	conn *Conn
 	path string
 	file *handle // nil once closed
 
-	block  *block
-	packet packet // a write request being filled, in block
-	header int    // where its data begins
-	offset int64  // where that goes in the file
+	block  *[blockSize]byte // nil while nothing is buffered
+	filled int
+	offset int64 // of the block in the file
 	sent   []*call
 	err    error
 }
 
-// Create opens a file for writing only, and makes or empties it. ctx governs the Writer until Close or Abort, one of
-// which must be called. Create waits while [Conn.MaxOpenFiles] files are open.
-func (c *Conn) Create(ctx context.Context, path string) (remote.Writer, error) {
-	c.awaitClosed(ctx, path)
-	file, err := c.open(ctx, path, c.files, newPacket(fxpOpen).string(path).uint32(openWrite|openCreate|openTruncate).uint32(0))
-	if err != nil {
-		return nil, remote.PathError("create", path, err)
-	}
-	return &Writer{ctx: ctx, conn: c, path: path, file: file}, nil
+// Create implements remote.Conn.
+func (c *Conn) Create(ctx context.Context, name string) (remote.Writer, error) {
+	return c.create(ctx, name, &claim{})
 }
 
-// Write implements io.Writer. It waits only while the connection has no room for another request.
-func (w *Writer) Write(p []byte) (int, error) {
+// TryCreate implements remote.Conn.
+func (c *Conn) TryCreate(ctx context.Context, name string) (remote.Writer, error) {
+	return c.create(ctx, name, &claim{noWait: true})
+}
+
+func (c *Conn) create(ctx context.Context, name string, w *claim) (remote.Writer, error) {
+	// The library's Create opens for reading too, which servers on object stores refuse.
+	file, err := c.openFile(ctx, name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, w, func() {})
+	if err != nil {
+		return nil, remote.PathError("create", name, err)
+	}
+	return &writer{ctx: ctx, conn: c, path: name, file: file}, nil
+}
+
+// Write waits only while there is no room for another request.
+func (w *writer) Write(p []byte) (int, error) {
 	written := 0
 	for written < len(p) && w.err == nil {
 		if w.block == nil {
-			w.conn.buffering.Add(1)
-			w.block = blocks.Get().(*block)
-			w.packet = packet(w.block[:0]).begin(fxpWrite).string(w.file.id).offset(w.offset).uint32(0)
-			w.header = len(w.packet)
+			w.block = blocks.Get().(*[blockSize]byte)
 		}
-		n := min(len(p)-written, w.header+blockSize-len(w.packet))
-		w.packet = append(w.packet, p[written:written+n]...)
+		n := copy(w.block[w.filled:], p[written:])
+		w.filled += n
 		written += n
-		if len(w.packet) == w.header+blockSize || w.conn.buffering.Load() > maxBuffering {
+		if w.filled == blockSize {
 			w.send()
-			w.collect(w.conn.maxRequests)
+			w.collect(maxWrites)
 		}
 	}
 	return written, w.err
 }
 
-func (w *Writer) send() {
-	n := len(w.packet) - w.header
-	binary.BigEndian.PutUint32(w.packet[w.header-4:], uint32(n))
-	w.sent = append(w.sent, w.conn.sendBlock(w.ctx, w.packet, w.block))
-	w.offset += int64(n)
-	w.block, w.packet = nil, nil
-	w.conn.buffering.Add(-1)
+func (w *writer) send() {
+	block := w.block
+	data := block[:w.filled]
+	offset := w.offset
+	w.sent = append(w.sent, w.file.start(w.ctx, func(file *sftp.File) error {
+		defer blocks.Put(block)
+		_, err := file.WriteAt(data, offset)
+		return err
+	}))
+	w.offset += int64(len(data))
+	w.block = nil
+	w.filled = 0
 }
 
 // collect checks the answers that have come, and waits until no more than keep are outstanding.
-func (w *Writer) collect(keep int) {
-	for w.err == nil && len(w.sent) > 0 && (len(w.sent) > keep || w.sent[0].finished()) {
-		w.err = remote.PathError("write", w.path, w.sent[0].status(w.ctx))
+func (w *writer) collect(keep int) {
+	for w.err == nil && len(w.sent) > 0 && (len(w.sent) > keep || isClosed(w.sent[0].done)) {
+		w.err = remote.PathError("write", w.path, w.sent[0].wait(w.ctx))
 		w.sent = w.sent[1:]
 	}
 }
 
-// Flush sends what is buffered and waits until the server has taken everything written so far.
-func (w *Writer) Flush() error {
+func (w *writer) Flush() error {
 	if w.err == nil && w.block != nil {
 		w.send()
 	}
@@ -89,54 +94,41 @@ func (w *Writer) Flush() error {
 	return w.err
 }
 
-// Close flushes, has the server sync the file to disk if it can and will, and closes the file.
-func (w *Writer) Close() error {
+func (w *writer) Close() error {
 	defer w.Abort()
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	if w.conn.fsync.Load() {
-		err := w.conn.send(w.ctx, newPacket(fxpExtended).string(extensionFsync).string(w.file.id)).status(w.ctx)
-		if declined(err) {
-			w.conn.fsync.Store(false)
-		} else if err != nil {
-			w.err = remote.PathError("sync", w.path, err)
-			return w.err
-		}
+	w.err = remote.PathError("sync", w.path, w.sync())
+	if w.err != nil {
+		return w.err
 	}
-	// In the background, so that the file is closed exactly once even if the context ends now.
-	file, closed := w.file, make(chan error, 1)
+	closed := w.file.close()
 	w.file = nil
-	file.inBackground(func(ctx context.Context) { closed <- w.conn.send(ctx, file.packet(fxpClose)).status(ctx) })
-	select {
-	case err := <-closed:
-		w.err = remote.PathError("close", w.path, err)
-	case <-w.ctx.Done():
-		w.err = remote.PathError("close", w.path, w.ctx.Err())
-	}
+	w.err = remote.PathError("close", w.path, closed.wait(w.ctx))
 	return w.err
 }
 
-// Abort gives the file up without waiting for the server. What was written stays there, for the caller to remove.
-// After Close it does nothing.
-func (w *Writer) Abort() {
-	if w.block != nil {
-		blocks.Put(w.block)
-		w.conn.buffering.Add(-1)
+// sync has the server sync the file, if it offers that and has not refused it before.
+func (w *writer) sync() error {
+	if w.conn.syncRefused.Load() {
+		return nil
 	}
+	err := w.file.start(w.ctx, (*sftp.File).Sync).wait(w.ctx)
+	if isForbidden(err) {
+		w.conn.syncRefused.Store(true)
+		return nil
+	}
+	return err
+}
+
+func (w *writer) Abort() {
 	if w.file != nil {
-		w.file.drop()
+		w.file.close()
+		w.file = nil
 	}
-	w.file, w.block, w.packet, w.sent = nil, nil, nil, nil
+	w.block = nil
 	if w.err == nil {
 		w.err = remote.PathError("write", w.path, fs.ErrClosed)
 	}
-}
-
-// TryCreate implements [remote.Conn].
-func (c *Conn) TryCreate(ctx context.Context, path string) (remote.Writer, error) {
-	if c.files != nil && len(c.files) > 0 {
-		return nil, remote.PathError("create", path, remote.ErrOpenLimit)
-	}
-	return c.Create(ctx, path)
 }

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"testing"
 
-	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
@@ -41,20 +40,6 @@ func TestWriteWholeFiles(t *testing.T) {
 			wantError(t, writeFile(t.Context(), c, "nowhere/a", nil), fs.ErrNotExist, "create nowhere/a")
 		})
 	}
-}
-
-func TestCloseSyncsWhereOffered(t *testing.T) {
-	c := connect(t, optionsFor(sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH})))
-	check(t, writeFile(t.Context(), c, "a", []byte("x")))
-	wantEqual(t, "open, write, fsync and close", c.lastID, 4)
-	wantEqual(t, "still syncing", c.fsync.Load(), true)
-}
-
-func TestDeclinedSyncIsNotAskedForAgain(t *testing.T) {
-	c := connect(t, optionsFor(sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH, SFTPFlags: "-P fsync"})))
-	c.fsync.Store(true) // as if it had been offered
-	check(t, writeFile(t.Context(), c, "a", []byte("x")))
-	wantEqual(t, "still syncing", c.fsync.Load(), false)
 }
 
 func TestWritesDoNotWaitForAnswers(t *testing.T) {
@@ -104,20 +89,12 @@ func TestAbortFreesTheOpenFile(t *testing.T) {
 	wantEqual(t, "content", string(s.Read("a")), "again")
 }
 
-func TestBuffersAreBoundedForTheConnection(t *testing.T) {
-	s := sftptest.Start(t, sftptest.Options{})
-	c := connect(t, optionsFor(s))
-	var writers []remote.Writer
-	for i := range maxBuffering + 20 {
-		w, err := c.Create(t.Context(), fmt.Sprint(i))
-		check(t, err)
-		fmt.Fprint(w, i)
-		writers = append(writers, w)
-	}
-	wantEqual(t, "blocks", c.buffering.Load(), maxBuffering)
-	for i, w := range writers {
-		check(t, w.Close())
-		wantEqual(t, "content", string(s.Read(fmt.Sprint(i))), fmt.Sprint(i))
-	}
-	wantEqual(t, "blocks", c.buffering.Load(), 0)
+func TestCloseSyncsWhereOffered(t *testing.T) {
+	log := t.TempDir() + "/requests"
+	c := connect(t, optionsFor(sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH, RequestLog: log})))
+	check(t, writeFile(t.Context(), c, "a", []byte("x")))
+	wantEqual(t, "open, write, fsync and close", c.started, 4)
+	text, err := os.ReadFile(log)
+	check(t, err)
+	wantEqual(t, "synced", bytes.Contains(text, []byte(`fsync "a"`)), true)
 }
