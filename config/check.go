@@ -42,7 +42,8 @@ func (s scope) checkConfig(c *Config) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Sources)) {
 		source, w := c.Sources[name], s.in("sources").in(name)
-		if source.Name = name; w.checkName(name) {
+		source.Name = name
+		if w.checkName(name) {
 			w.checkSource(source)
 		}
 		if source.Delete && c.NATS.Embedded && !c.NATS.EmbeddedExplicit {
@@ -50,9 +51,11 @@ func (s scope) checkConfig(c *Config) {
 				"set nats.url, or say nats.embedded: true if that is what you want", c.NATS.DataDir)
 		}
 	}
+	s.checkSharedDirectories(c)
 	for _, name := range slices.Sorted(maps.Keys(c.Sinks)) {
 		sink, w := c.Sinks[name], s.in("sinks").in(name)
-		if sink.Name = name; w.checkName(name) {
+		sink.Name = name
+		if w.checkName(name) {
 			w.checkSink(sink)
 		}
 		if c.Sources[name] != nil {

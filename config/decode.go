@@ -53,22 +53,6 @@ func (s scope) decodeSection(v reflect.Value, from *setting) {
 	}
 }
 
-// suggestion names the option that a user may have meant by key.
-func suggestion(key string, section reflect.Type) string {
-	known := keysOf(section)
-	best := nearest(key, known)
-	if strings.Contains(key, ".") && best == key {
-		return "write it as one key below the other, without the dot"
-	}
-	switch source := section == reflect.TypeFor[Source](); {
-	case source && slices.Contains(SinkOptions(), key):
-		return "only a sink has it; the nearest that a source has is " + best
-	case section == reflect.TypeFor[Sink]() && slices.Contains(SourceOptions(), key):
-		return "only a source has it; the nearest that a sink has is " + best
-	}
-	return "did you mean " + best + "?"
-}
-
 // entries returns the entries of a map, each key once.
 func (s scope) entries(from *setting) []*setting {
 	if from.unset() {

@@ -76,15 +76,18 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 	if i := find(rest); i >= 0 {
 		return append(path, strings.Split(keys[i], ".")...)
 	}
-	hint := Variable(append(path, nearest(rest, keys))...) + "?"
+	hint := seeReference
+	if likely := likelyOption(rest, keys); likely != "" {
+		hint = "did you mean " + Variable(append(path, likely)...) + "?"
+	}
 	for words, n := strings.Split(rest, "_"), 1; len(path) == 2 && n < len(words); n++ {
 		// A near miss is a misspelt option; anything else that ends in an option has an underscore in the workflow's name.
 		if i := find(strings.Join(words[n:], "")); i >= 0 && distance(fold(rest), fold(nearest(rest, keys))) > 1 {
-			hint = Variable(head, path[1]+strings.Join(words[:n], ""), keys[i]) + "? A dash in a workflow's name is left out"
+			hint = "did you mean " + Variable(head, path[1]+strings.Join(words[:n], ""), keys[i]) + "? A dash in a workflow's name is left out"
 			break
 		}
 	}
-	s.problems = append(s.problems, Problem{Place: name, Reason: "unknown option; did you mean " + hint})
+	s.problems = append(s.problems, Problem{Place: name, Reason: "unknown option; " + hint})
 	return nil
 }
 

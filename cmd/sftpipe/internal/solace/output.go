@@ -61,7 +61,7 @@ func (w *workflow) render(b *bytes.Buffer) {
 	}
 }
 
-// differences tells of the defaults that apply to this workflow, and that are not Camel's.
+// differences tells of the defaults that apply to this workflow, and that are not the connector's.
 func (w *workflow) differences() []string {
 	var found []string
 	unless := func(option, text string) {
@@ -77,13 +77,18 @@ func (w *workflow) differences() []string {
 	unless("soTimeout", "soTimeout is 60s, where Camel's is 5m.")
 	if !w.isSource() {
 		unless("fileExist", "fileExist is Fail, where Camel's is Override: the sink waits for a name that is taken.")
+		unless("fileType", "fileType goes by the extension of fileName, where Solace's is delimited.")
 		unless("numbered", "Files are numbered, and closed by rotateInterval (1m), rotateSize (128MiB) or rotateEvents.")
 		if strings.EqualFold(w.text("fileType"), "delimited") || w.get("fileType") == nil && strings.Contains(w.text("fileName"), ".csv") {
 			unless("payloadFormat", "Events must be JSON objects. If each is a row already, set payloadFormat: text.")
 		}
 		return found
 	}
-	unless("delay", "delay is 5s, where Camel's is 500ms.")
+	unless("fileType", "fileType goes by each file's extension, where Solace's is delimited.")
+	if w.mayBeDelimited() {
+		unless("paramDelimiter", "paramDelimiter is what the file plainly uses, where Solace's is always a comma.")
+	}
+	unless("maxFileSize", "maxFileSize has no limit, where Solace's is 2 MB.")
 	unless("readLock", "readLock is changed, where Camel's is none: a file is read once it has stopped changing.")
 	if w.text("readLock") == "changed" {
 		unless("readLockCheckInterval", "readLockCheckInterval is 15s, where Camel's is 5s.")

@@ -1,7 +1,7 @@
 // Package solace converts the application.yml of Solace's connector for SFTP into a configuration for sftpipe.
 //
 // Every key of the input is either carried over or named in a Note. A key that is left out never makes the result
-// delete a file that the connector would have passed over. No Note holds a secret.
+// delete a file that the connector would have skipped. No Note holds a secret.
 package solace
 
 import (
@@ -48,7 +48,7 @@ func Import(r io.Reader, environ []string) (Result, error) {
 	if len(out.workflows) == 0 {
 		return Result{}, errors.New("found no enabled workflow with an sftp:// destination in spring.cloud.stream.bindings.input-N or output-N")
 	}
-	out.settle()
+	out.dropRefused()
 
 	result := Result{YAML: out.render()}
 	for _, p := range input.all {
@@ -63,8 +63,8 @@ func Import(r io.Reader, environ []string) (Result, error) {
 	return result, nil
 }
 
-// settle removes the options that sftpipe refuses, until only those faults remain that the user must mend.
-func (o *output) settle() {
+// dropRefused removes the options that sftpipe refuses, until only those faults remain that the user must fix.
+func (o *output) dropRefused() {
 	for {
 		_, err := config.Parse(o.render(), nil)
 		refusal, ok := errors.AsType[*config.Error](err)
@@ -84,9 +84,9 @@ func (o *output) settle() {
 		}
 		for _, problem := range refusal.Problems {
 			if w, option := o.find(problem.Option); option != nil {
-				option.from.note("carried over, but needs mending: " + problem.Reason)
+				option.from.note("carried over, but must be fixed: " + problem.Reason)
 			} else if w != nil {
-				w.from.note("before it runs, mend " + problem.Option + ": " + problem.Reason)
+				w.from.note("before it runs, fix " + problem.Option + ": " + problem.Reason)
 			}
 		}
 		return

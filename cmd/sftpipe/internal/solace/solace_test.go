@@ -132,10 +132,10 @@ func TestImportCases(t *testing.T) {
 		{oneSource(`maxMessagesPerPoll: -1`), "maxMessagesPerPoll: 0", "nats:", ""},
 		{oneSource(`filter: "#bean", delete: true`), "url:", "delete", "a filter was left out"},
 		{oneSource(`include: "${PATTERN}", delete: true`), "url:", "delete", "SFTPIPE_SOURCES_WORKFLOW0_INCLUDE "},
-		{oneSource(`include: "(?!a).*", delete: true`), "include: '(?!a).*'", "exclude", "needs mending"},
+		{oneSource(`include: "(?!a).*", delete: true`), "include: '(?!a).*'", "exclude", "must be fixed"},
 		{oneSource(`delete: true, move: .done`), "move: .done", "delete", "move is set too"},
 		{oneSource(`delete: true, noop: true`), "noop: true", "delete", "cannot go with noop"},
-		{oneSource(`privateKeyUri: "file:/absent/key"`), "privateKeyFile: /absent/key", "Uri", "needs mending"},
+		{oneSource(`privateKeyUri: "file:/absent/key"`), "privateKeyFile: /absent/key", "Uri", "must be fixed"},
 		{oneSource(`scheduler: spring, scheduler.cron: "0 0 0 ? * 1"`), "url:", "batch", "weekdays"},
 		{oneSource(`password: "${a}"`) + "a: ${a}${a}", "url:", "password", "a has no value"},
 		{oneSource(`password: "${A:${B:x}}"`), "password: x", "$", ""},
@@ -157,6 +157,21 @@ func TestImportTellsOfOtherDefaults(t *testing.T) {
 		if err != nil || strings.Contains(string(result.YAML), "# readLock is changed") != want {
 			t.Errorf("with %q: %v\n%s", parameters, err, result.YAML)
 		}
+	}
+}
+
+func TestImportKeepsOrMentionsSolacesDefaults(t *testing.T) {
+	result, err := Import(strings.NewReader(oneSource("")), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"\n    ignoreHeaderLine: false\n", "Solace's is delimited", "Solace's is always a comma", "Solace's is 2 MB"} {
+		if !strings.Contains(string(result.YAML), want) {
+			t.Errorf("%q is not in\n%s", want, result.YAML)
+		}
+	}
+	if yaml, _ := convert(t, oneSource("fileType: json")); strings.Contains(yaml, "ignoreHeaderLine") {
+		t.Errorf("a JSON source got a header option:\n%s", yaml)
 	}
 }
 

@@ -33,6 +33,13 @@ type option struct {
 
 func (w *workflow) isSource() bool { return w.section == "sources" }
 
+func (w *workflow) mayBeDelimited() bool {
+	if fileType := w.text("fileType"); fileType != "" {
+		return strings.EqualFold(fileType, "delimited")
+	}
+	return w.get("jsonPath") == nil && w.get("xPath") == nil
+}
+
 func (w *workflow) get(name string) *option {
 	if i := slices.IndexFunc(w.options, func(o *option) bool { return o.name == name }); i >= 0 {
 		return w.options[i]
@@ -109,6 +116,9 @@ func (ps *properties) workflow(id int) *workflow {
 		}
 	}
 	w.convertParameters(append(parameters, query...))
+	if w.isSource() && w.mayBeDelimited() && w.get("ignoreHeaderLine") == nil {
+		w.set("ignoreHeaderLine", w.from, "false") // Solace's default, where ours looks at the first row
+	}
 	return w
 }
 
