@@ -122,6 +122,10 @@ func (r *rewriter) step(s Step, goesDown bool) string {
 	if s.Test.Kind == AnyNode && !onlyContainers || s.Test.Kind == CommentNode || s.Test.Kind == InstructionNode {
 		r.refuse("%s() cannot be used here", keyOf(nodeTypes, s.Test.Kind))
 	}
+	if s.Axis == Descendant || s.Axis == DescendantOrSelf {
+		// The engine loses nodes if one such step directly follows another.
+		axis = "self::node()/" + axis
+	}
 	return axis + "::" + r.test(s.Test) + r.predicates(s.Predicates)
 }
 
