@@ -9,6 +9,7 @@ type Kind string
 const (
 	FileCompleted  Kind = "file.completed"
 	FileFailed     Kind = "file.failed"
+	FileDuplicate  Kind = "file.duplicate"
 	FileWritten    Kind = "file.written"
 	BatchCompleted Kind = "batch.completed"
 	BatchFailed    Kind = "batch.failed"
@@ -48,12 +49,22 @@ type File struct {
 	// Records counts the events published or written, and Rejected the rejects.
 	Records  int64 `json:"records"`
 	Rejected int64 `json:"rejected"`
-	// FirstSequence is the stream sequence of a written file's first event.
+	// Filtered counts the records that filterRecord has left out.
+	Filtered int64 `json:"filtered,omitempty"`
+	// Stream and Subject say where a source's events are. The subject has wildcards if it varies within the file.
+	Stream  string `json:"stream,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	// FirstSequence is the stream sequence of the file's first event. Where a source shares its stream with another
+	// publisher it may be a little lower, and never higher.
 	FirstSequence uint64 `json:"firstSequence,omitempty"`
 	// LastSequence is the stream sequence of the file's last event. Where a source shares its stream with another
 	// publisher it may be a little higher, and never lower.
 	LastSequence uint64 `json:"lastSequence"`
-	// Notes say what was passed over or altered, such as a title row.
+	// MovedTo is the path on the server to which a source moves the file.
+	MovedTo Path `json:"movedTo,omitempty"`
+	// DuplicateOf is the path of the earlier file that had the same bytes, for file.duplicate.
+	DuplicateOf Path `json:"duplicateOf,omitempty"`
+	// Notes say what was skipped or altered, such as a title row.
 	Notes []string `json:"notes,omitempty"`
 }
 
