@@ -16,6 +16,8 @@ const (
 	BatchOverdue   Kind = "batch.overdue"
 	SourceSilent   Kind = "source.silent"
 	SinkGap        Kind = "sink.gap"
+	// WorkflowUnhealthy is sent when a workflow has made no progress for 5 minutes.
+	WorkflowUnhealthy Kind = "workflow.unhealthy"
 	// AnyKind is the wildcard that makes NoticeSubject cover them all.
 	AnyKind Kind = ">"
 )
@@ -35,7 +37,7 @@ type Notice struct {
 	Files []Path `json:"files,omitempty"`
 	// Missing are the files that a run still lacks, or has skipped.
 	Missing []Path `json:"missing,omitempty"`
-	// Since is when a silent source last saw a new file.
+	// Since is when a silent source last saw a new file, or when a workflow became unhealthy.
 	Since time.Time `json:"since,omitzero"`
 	// Error says why a file or a run failed.
 	Error string `json:"error,omitempty"`
