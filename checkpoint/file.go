@@ -12,12 +12,14 @@ import (
 // State is how far a file has come.
 type State string
 
-// A file goes from Reading to Done, or by Published and Taken to having no entry, or by Failing to Failed.
+// The states of a file. docs/architecture.md has the transitions between them.
 const (
 	// Reading is a delivery that has been claimed and has not ended.
 	Reading State = "reading"
 	// Published is wholly stored, and has yet to be moved or deleted.
 	Published State = "published"
+	// Watched is wholly stored, and is checked for more bytes until its upload grace ends.
+	Watched State = "watched"
 	// Taken has been renamed and checked, and has yet to be deleted. What has its old name now is another file.
 	Taken State = "taken"
 	// Done stays where it is, and is remembered.
@@ -26,7 +28,7 @@ const (
 	Failing State = "failing"
 	// Failed waits for a change or a retry.
 	Failed State = "failed"
-	// Spent is a marker or manifest that goes once its files have.
+	// Spent is a marker or manifest that is moved or deleted after its files.
 	Spent State = "spent"
 )
 
@@ -39,7 +41,7 @@ const (
 	Replay Ask = "replay"
 )
 
-// Version tells the contents of one path apart, as far as a listing can.
+// Version tells the contents of one path apart, as far as a listing or a stat can.
 type Version struct {
 	Size int64 `json:"size"`
 	// Modified is in seconds since 1970.
@@ -52,7 +54,14 @@ type Seen struct {
 	Version
 }
 
-// Tally sums up a run of records, so that a changed file can be checked against what was delivered of it.
+// Content is a digest of the bytes of a file that were read, from the offset From up to To.
+type Content struct {
+	From   int64  `json:"from,omitempty"`
+	To     int64  `json:"to"`
+	Digest uint64 `json:"digest,string"`
+}
+
+// Tally sums up a sequence of records, so that a changed file can be checked against what was delivered of it.
 type Tally struct {
 	Count int64 `json:"count"`
 	// Last is the number of the last of them.
@@ -76,7 +85,7 @@ type Progress struct {
 // Last is the number of the record up to which all events are stored.
 func (p Progress) Last() int64 { return max(p.Events.Last, p.Rejects.Last) }
 
-// Bookmark is where reading can go on without starting from the first byte.
+// Bookmark is where reading can resume without starting from the first byte.
 type Bookmark struct {
 	Position splitter.Position `json:"position"`
 	Progress Progress          `json:"progress"`
@@ -94,10 +103,17 @@ type Floor struct {
 
 // File is the entry of one file. What its pointers point to is never changed, so a copy of the struct is a snapshot.
 type File struct {
+	// Seen has the version as it was listed.
 	Seen
+	// Stat is the same version as a stat describes it, if that is known. A server's stats and listings may disagree.
+	Stat *Version `json:"stat,omitempty"`
+	// Content is nil unless reading has ended and the file can be read again.
+	Content *Content `json:"content,omitempty"`
+	// Unlisted means that the file was moved back to Path, and that no listing has yet confirmed its version.
+	Unlisted bool `json:"unlisted,omitempty"`
 	// Location is the file's path on the server, if it no longer lies at Path.
 	Location wire.Path `json:"location,omitempty"`
-	// Archived means that Location is where a finished file went, and that it stays there after a replay.
+	// Archived means that Location is where a finished file went, and that it stays there if it is read again.
 	Archived bool  `json:"archived,omitempty"`
 	State    State `json:"state"`
 	// Delivery is empty for a file that is remembered and was never delivered.
@@ -109,18 +125,24 @@ type File struct {
 	Batch   string `json:"batch,omitempty"`
 	Marker  *Seen  `json:"marker,omitempty"`
 
-	Stored       Progress  `json:"stored,omitzero"`
-	LastSequence uint64    `json:"lastSequence,omitempty"`
-	Bookmark     *Bookmark `json:"bookmark,omitempty"`
-	Floor        *Floor    `json:"floor,omitempty"`
+	Stored        Progress  `json:"stored,omitzero"`
+	FirstSequence uint64    `json:"firstSequence,omitempty"`
+	LastSequence  uint64    `json:"lastSequence,omitempty"`
+	Bookmark      *Bookmark `json:"bookmark,omitempty"`
+	Floor         *Floor    `json:"floor,omitempty"`
 	// Unverified means that the file or the options have changed since Stored was read from it.
 	Unverified bool `json:"unverified,omitempty"`
 	// Announced is the id of the delivery's last notice.
 	Announced string `json:"announced,omitempty"`
 
+	// GraceUntil is how long the file may still be an upload that has paused. It is zero if the file is known to be whole.
+	GraceUntil time.Time `json:"graceUntil,omitzero"`
+	// Held says why the end of a file in the state Reading waits for GraceUntil.
+	Held string `json:"held,omitempty"`
+
 	// Error says why the file failed.
 	Error string `json:"error,omitempty"`
-	// Unreadable marks a failure that is not in the content, and may pass.
+	// Unreadable marks a failure that is not in the content, and may be temporary.
 	Unreadable bool `json:"unreadable,omitempty"`
 	// Truncated means that a reject could not be kept whole.
 	Truncated bool `json:"truncated,omitempty"`
@@ -149,6 +171,17 @@ func (f *File) Place() string {
 	}
 	return string(f.Path)
 }
+
+// LastStat returns the version to compare a stat with. Without a stat of its own, that is the listed one.
+func (f *File) LastStat() Version {
+	if f.Stat != nil {
+		return *f.Stat
+	}
+	return f.Version
+}
+
+// Clone returns a copy that can be changed, and saved in place of f.
+func (f *File) Clone() *File { return f.Succeed(*f) }
 
 // Succeed returns next as the successor of f, which may be nil, so that saving it replaces f.
 func (f *File) Succeed(next File) *File {

@@ -31,6 +31,11 @@ type Backlog struct {
 	Oldest time.Time `json:"oldest,omitzero"`
 	// Files are the first few of them.
 	Files []Waiting `json:"files,omitempty"`
+	// Skipped counts the files that a filter leaves out, and SkippedFiles are the newest few of them.
+	Skipped      int       `json:"skipped,omitempty"`
+	SkippedFiles []Waiting `json:"skippedFiles,omitempty"`
+	// Arrived are the names and globs of a batch's open run that have a file on the server which is not yet delivered.
+	Arrived []string `json:"arrived,omitempty"`
 }
 
 // Waiting is a file that is not yet taken.
@@ -38,6 +43,8 @@ type Waiting struct {
 	// Path is printable.
 	Path string `json:"path"`
 	Why  string `json:"why"`
+	// Since is when it was first seen or, for a skipped file, modified.
+	Since time.Time `json:"since,omitzero"`
 }
 
 // Transfer is a file in progress.
