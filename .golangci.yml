@@ -62,11 +62,22 @@ linters:
             - github.com/sftpipe/sftpipe/internal/charset
             - github.com/sftpipe/sftpipe/internal/codec
           deny: *upwards
+        transform:
+          list-mode: lax
+          files: ["**/transform/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/splitter
+            - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/internal/expr
+            - github.com/sftpipe/sftpipe/internal/option
+            - github.com/sftpipe/sftpipe/internal/xpath
+          deny: *upwards
         checkpoint:
           list-mode: lax
           files: ["**/checkpoint/**", "!$test"]
           allow:
             - github.com/sftpipe/sftpipe/splitter
+            - github.com/sftpipe/sftpipe/transform
             - github.com/sftpipe/sftpipe/internal/broker
             - github.com/sftpipe/sftpipe/internal/health
             - github.com/sftpipe/sftpipe/internal/wire

@@ -73,7 +73,7 @@ func (p DatePattern) Append(dst []byte, t time.Time) []byte {
 }
 
 // Parse reads a value that must match the whole pattern and be a real date. Without an offset the result is in UTC.
-func (p DatePattern) Parse(text []byte) (time.Time, bool) {
+func (p DatePattern) Parse(text string) (time.Time, bool) {
 	r := dateReader{rest: text, month: 1, day: 1, location: time.UTC}
 	for i, f := range p.fields {
 		// Only a number that stands apart from others may be shorter than its pattern: 1.2.2027 for dd.MM.yyyy.
@@ -97,7 +97,7 @@ func (f dateField) isNumber() bool { return f.letter != 0 && f.layout() == "" }
 
 // dateReader collects the parts of a date from left to right.
 type dateReader struct {
-	rest                             []byte
+	rest                             string
 	year, month, day                 int
 	hour, minute, second, nanosecond int
 	afternoon                        bool
@@ -213,7 +213,7 @@ func (r *dateReader) readOffset() bool {
 
 // skip passes text, ignoring case, if it comes next.
 func (r *dateReader) skip(text string) bool {
-	if len(r.rest) < len(text) || !strings.EqualFold(string(r.rest[:len(text)]), text) {
+	if len(r.rest) < len(text) || !strings.EqualFold(r.rest[:len(text)], text) {
 		return false
 	}
 	r.rest = r.rest[len(text):]

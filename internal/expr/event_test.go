@@ -81,11 +81,11 @@ func TestDatePattern(t *testing.T) {
 		if err != nil || p.CheckReadable() != nil {
 			t.Fatal(c.pattern, err, p.CheckReadable())
 		}
-		at, ok := p.Parse([]byte(c.text))
+		at, ok := p.Parse(c.text)
 		if ok != (c.want != "") || ok && at.Format(time.RFC3339Nano) != c.want {
 			t.Errorf("%s on %q: %v, %t", c.pattern, c.text, at, ok)
 		}
-		if again, _ := p.Parse(p.Append(nil, at)); ok && !again.Equal(at) {
+		if again, _ := p.Parse(string(p.Append(nil, at))); ok && !again.Equal(at) {
 			t.Errorf("%s wrote %s for %v", c.pattern, p.Append(nil, at), at)
 		}
 	}
@@ -104,7 +104,7 @@ func FuzzDatePattern(f *testing.F) {
 		if err != nil || p.CheckReadable() != nil {
 			return
 		}
-		if at, ok := p.Parse([]byte(text)); ok {
+		if at, ok := p.Parse(text); ok {
 			p.Append(nil, at)
 		}
 	})

@@ -63,6 +63,18 @@ func (t Template) AppendHeader(dst []byte, env *Env) []byte {
 	return dst
 }
 
+// AppendLines adds the template to dst as lines of a file. Its own text is unchanged, and a value cannot add a line.
+func (t Template) AppendLines(dst []byte, env *Env) []byte {
+	for i := range t.parts {
+		start := len(dst)
+		dst = t.parts[i].append(dst, env)
+		if t.parts[i].field != literal {
+			dst = sanitize(dst, start, len(dst), ' ', breaksLine)
+		}
+	}
+	return dst
+}
+
 func breaksLine(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }
 
 func breaksToken(r rune) bool {

@@ -18,7 +18,7 @@ var ErrStepLimit = errors.New("it takes more than the limit of 300 million steps
 // Query is an expression that xmlquery evaluates. It is safe for concurrent use.
 type Query struct {
 	compiled *engine.Expr
-	nodes    bool
+	result   Type
 }
 
 // Compile parses an expression and makes a Query of it.
@@ -41,11 +41,11 @@ func NewQuery(e *Expr) (*Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Query{compiled: compiled, nodes: e.Type == NodeSet}, nil
+	return &Query{compiled: compiled, result: e.Type}, nil
 }
 
-// SelectsNodes reports whether the query gives nodes, rather than a string, a number or a boolean.
-func (q *Query) SelectsNodes() bool { return q.nodes }
+// Type is the type of the query's value.
+func (q *Query) Type() Type { return q.result }
 
 // Select returns the nodes that the query selects from a node, in document order.
 func (q *Query) Select(from Node, maxSteps int64) (nodes []Node, err error) {
@@ -62,7 +62,7 @@ func (q *Query) Select(from Node, maxSteps int64) (nodes []Node, err error) {
 
 // Text returns the query's value as string() would. found is false if it selects no node.
 func (q *Query) Text(from Node) (text string, found bool, err error) {
-	if q.nodes {
+	if q.result == NodeSet {
 		nodes, err := q.Select(from, MaxSteps)
 		if len(nodes) == 0 {
 			return "", false, err
