@@ -10,6 +10,7 @@ import (
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/broker/embedded"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/remote/sftp"
@@ -60,17 +61,19 @@ func Provision(ctx context.Context, cfg *config.Config, o Options) (*Client, err
 	return c, nil
 }
 
+func connectBroker(ctx context.Context, n config.NATS, o Options, guest bool) (*broker.Broker, error) {
+	options := n.Broker(o.logger())
+	switch {
+	case o.Conn != nil:
+		return broker.FromConn(o.Conn, options)
+	case n.Embedded:
+		return embedded.Connect(ctx, embedded.Options{DataDir: n.DataDir, Listen: n.Listen, Guest: guest}, options)
+	}
+	return broker.Connect(ctx, options)
+}
+
 func connect(ctx context.Context, cfg *config.Config, o Options, guest bool) (*Client, error) {
-	n := cfg.NATS
-	options := broker.Options{
-		User: n.User, Password: n.Password.Reveal(), Token: n.Token.Reveal(), CredsFile: n.CredsFile, NKeyFile: n.NKeyFile,
-		TLSCA: n.TLSCA, TLSCert: n.TLSCert, TLSKey: n.TLSKey, Domain: n.Domain, DataDir: n.DataDir, Listen: n.Listen,
-		Guest: guest, AutoProvision: n.AutoProvision, Replicas: n.Replicas, MaxAge: n.MaxAge, Logger: o.logger(),
-	}
-	if !n.Embedded {
-		options.URL = n.URL.Reveal()
-	}
-	b, err := broker.Connect(ctx, options)
+	b, err := connectBroker(ctx, cfg.NATS, o, guest)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +109,7 @@ func (c *Client) Close() {
 
 // Address says where the broker is, without any secret.
 func (c *Client) Address() string {
-	if c.Config.NATS.Embedded {
+	if c.Config.NATS.Embedded && !c.Broker.Borrowed() {
 		return "embedded in " + c.Config.NATS.DataDir
 	}
 	return c.Broker.Conn().ConnectedAddr()

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// sighting is when a revision of another's lease was first seen.
-type sighting struct {
+// observation is when a revision of another's lease was first seen.
+type observation struct {
 	revision uint64
 	at       time.Time
 }
@@ -30,14 +30,14 @@ func (s *Store) remaining(key string, h Holder, revision uint64) (left time.Dura
 	}
 	seen, known := s.seen[key]
 	if seen.revision != revision {
-		s.seen[key] = sighting{revision, time.Now()}
+		s.seen[key] = observation{revision, time.Now()}
 		return h.Timeout, known
 	}
 	return h.Timeout - time.Since(seen.at), false
 }
 
-// awaitVacancy returns the revision of a lease that is released or dead.
-func (s *Store) awaitVacancy(ctx context.Context, key string, c Candidate) (uint64, error) {
+// awaitExpiry waits until a lease is released or dead, and returns its revision.
+func (s *Store) awaitExpiry(ctx context.Context, key string, c Candidate) (uint64, error) {
 	var changes jetstream.KeyWatcher
 	connected := s.broker.Connected()
 	for {
@@ -52,7 +52,8 @@ func (s *Store) awaitVacancy(ctx context.Context, key string, c Candidate) (uint
 		case renewed && c.Yield:
 			return 0, fmt.Errorf("%w: process %d on %s", ErrLed, holder.PID, holder.Host)
 		case changes == nil:
-			if changes, err = s.kv.Watch(ctx, key, jetstream.MetaOnly()); err != nil {
+			changes, err = s.kv.Watch(ctx, key, jetstream.MetaOnly())
+			if err != nil {
 				return 0, fmt.Errorf("watch the lease: %w", err)
 			}
 			defer stopWatching(changes)
@@ -110,7 +111,7 @@ func (l *Lease) Peers(ctx context.Context) (map[string]bool, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.seen, func(key string, _ sighting) bool {
+	maps.DeleteFunc(s.seen, func(key string, _ observation) bool {
 		return strings.HasPrefix(key, leaseKey(l.candidate.Workflow, "")) && !slices.Contains(keys, key)
 	})
 	return alive, nil

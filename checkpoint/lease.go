@@ -71,15 +71,15 @@ type Lease struct {
 	until time.Time
 }
 
-func leaseKey(workflow, seat string) string { return "lease." + workflow + "." + seat }
+func leaseKey(workflow, holder string) string { return "lease." + workflow + "." + holder }
 
-// leaderSeat ends the key of a workflow's only lease. That of a shared one ends in its ID.
-const leaderSeat = "leader"
+// leaderKey ends the key of a workflow's only lease. That of a shared one ends in its ID.
+const leaderKey = "leader"
 
 // Acquire waits for a lease. The lease outlasts ctx, so that its holder can finish cleanly, and ends with the broker's connection.
 func (s *Store) Acquire(ctx context.Context, c Candidate) (*Lease, error) {
 	host, _ := os.Hostname() // only for people to read
-	l := &Lease{store: s, candidate: c, id: wire.NewID(), key: leaseKey(c.Workflow, leaderSeat), done: make(chan struct{})}
+	l := &Lease{store: s, candidate: c, id: wire.NewID(), key: leaseKey(c.Workflow, leaderKey), done: make(chan struct{})}
 	l.holder = Holder{ID: l.id, Instance: s.instance, Host: host, PID: os.Getpid(), Timeout: c.Timeout}
 	if c.Shared {
 		l.key = leaseKey(c.Workflow, l.id)
@@ -89,18 +89,21 @@ func (s *Store) Acquire(ctx context.Context, c Candidate) (*Lease, error) {
 		if connected.Err() != nil {
 			return nil, context.Cause(connected)
 		}
-		var err error
-		if l.revision, err = s.awaitVacancy(ctx, l.key, c); err != nil {
+		revision, err := s.awaitExpiry(ctx, l.key, c)
+		if err != nil {
 			return nil, err
 		}
+		l.revision = revision
 		l.holder.Since = time.Now()
-		if err = l.renew(ctx); errors.Is(err, ErrConflict) {
+		err = l.renew(ctx)
+		if errors.Is(err, ErrConflict) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		l.ctx, l.cancel = context.WithCancelCause(s.broker.Connected())
-		go l.keep()
+		go l.renewUntilDone()
 		return l, nil
 	}
 }
@@ -136,16 +139,19 @@ func (l *Lease) ReleaseAfter(failure error) {
 	ctx, cancel := context.WithTimeout(l.store.broker.Connected(), time.Second)
 	defer cancel()
 	// Should any of this fail, the lease expires by itself.
-	now, revision, err := read[Holder](ctx, l.store, l.key)
+	store := l.store.forLeases(ctx)
+	now, revision, err := read[Holder](ctx, store, l.key)
 	switch {
 	case err != nil || now.ID != l.id:
 	case failure != nil:
-		now.ID, now.Renewed, now.Report = "", time.Now(), health.Report{Problems: []string{wire.Line(failure.Error())}}
-		_, _ = write(ctx, l.store, l.key, now, revision)
+		now.ID = ""
+		now.Renewed = time.Now()
+		now.Report = health.Report{Problems: []string{wire.Line(failure.Error())}}
+		_, _ = write(ctx, store, l.key, now, revision)
 	case l.candidate.Shared:
-		_ = l.store.remove(ctx, l.key, revision)
+		_ = store.remove(ctx, l.key, revision)
 	default:
-		_, _ = write(ctx, l.store, l.key, Holder{}, revision) // a write, unlike a purge, wakes those who watch
+		_, _ = write(ctx, store, l.key, Holder{}, revision) // a write, unlike a purge, wakes those who watch
 	}
 }
 
@@ -163,7 +169,7 @@ func (s *Store) Resign(workflow string) {
 	}
 }
 
-func (l *Lease) keep() {
+func (l *Lease) renewUntilDone() {
 	defer close(l.done)
 	ticker := time.NewTicker(l.candidate.Timeout / 5)
 	defer ticker.Stop()
@@ -186,9 +192,11 @@ func (l *Lease) keep() {
 
 func (l *Lease) renew(ctx context.Context) (err error) {
 	sent := time.Now()
-	l.holder.Renewed, l.holder.Report = sent, l.candidate.Board.Report()
+	l.holder.Renewed = sent
+	l.holder.Report = l.candidate.Board.Report()
 	l.holder.Report.Leading = true
-	if l.revision, err = write(ctx, l.store, l.key, l.holder, l.revision); err != nil {
+	l.revision, err = write(ctx, l.store.forLeases(ctx), l.key, l.holder, l.revision)
+	if err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -199,7 +207,7 @@ func (l *Lease) renew(ctx context.Context) (err error) {
 
 // resolveConflict tells a successor from a renewal of our own whose answer was lost.
 func (l *Lease) resolveConflict(ctx context.Context) {
-	now, revision, err := read[Holder](ctx, l.store, l.key)
+	now, revision, err := read[Holder](ctx, l.store.forLeases(ctx), l.key)
 	switch {
 	case err != nil:
 	case now.ID == l.id:

@@ -50,7 +50,10 @@ type Store struct {
 	instance string // names this process in the leases that it takes
 
 	mu   sync.Mutex // guards seen
-	seen map[string]sighting
+	seen map[string]observation
+
+	secondMu sync.Mutex // guards second
+	second   *Store     // the same bucket on the connection for leases, once it is open
 }
 
 // Open returns the store in a bucket, which it creates if need be.
@@ -77,7 +80,25 @@ func open(ctx context.Context, b *broker.Broker, bucket string, create bool) (*S
 			"the bucket %s forgets its keys after %s, so files would be delivered again: remove its TTL, or set checkpoint.bucket to a new name",
 			bucket, config.MaxAge)}
 	}
-	return &Store{broker: b, kv: kv, stream: stream, instance: wire.NewID(), seen: map[string]sighting{}}, nil
+	return &Store{broker: b, kv: kv, stream: stream, instance: wire.NewID(), seen: map[string]observation{}}, nil
+}
+
+// forLeases returns the store on the connection that events do not share, or s while there is none.
+func (s *Store) forLeases(ctx context.Context) *Store {
+	b := s.broker.ForLeases()
+	if b == s.broker || b.Connected().Err() != nil {
+		return s
+	}
+	s.secondMu.Lock()
+	defer s.secondMu.Unlock()
+	if s.second == nil {
+		second, err := Find(ctx, b, s.kv.Bucket())
+		if err != nil {
+			return s
+		}
+		s.second = second
+	}
+	return s.second
 }
 
 func (s *Store) subject(key string) string { return "$KV." + s.kv.Bucket() + "." + key }
@@ -132,10 +153,10 @@ func write[T any](ctx context.Context, s *Store, key string, record T, revision 
 }
 
 func (s *Store) put(ctx context.Context, key string, data []byte, revision uint64) (uint64, error) {
-	next, err := s.kv.Update(ctx, key, data, revision)
+	next, err := s.update(ctx, key, data, revision)
 	if broker.IsMismatch(err) && revision == 0 {
 		if m, _ := s.stream.Last(ctx, s.subject(key)); m != nil && isMarker(m) {
-			next, err = s.kv.Update(ctx, key, data, m.Sequence)
+			next, err = s.update(ctx, key, data, m.Sequence)
 		}
 	}
 	if broker.IsMismatch(err) {
@@ -145,6 +166,13 @@ func (s *Store) put(ctx context.Context, key string, data []byte, revision uint6
 		return revision, &Error{"store", key, err}
 	}
 	return next, nil
+}
+
+func (s *Store) update(ctx context.Context, key string, data []byte, revision uint64) (uint64, error) {
+	ctx, done := s.broker.Request(ctx)
+	defer done()
+	next, err := s.kv.Update(ctx, key, data, revision)
+	return next, s.broker.Explain(err)
 }
 
 // remove purges a revision. A key-value delete would leave a marker for every file that ever came and went.
@@ -172,7 +200,8 @@ func (s *Store) erase(ctx context.Context, key string, revision uint64) error {
 	if err != nil {
 		return err
 	}
-	if revision, err = s.put(ctx, key, nil, revision); err == nil {
+	revision, err = s.put(ctx, key, nil, revision)
+	if err == nil {
 		err = s.remove(ctx, key, revision)
 	}
 	if errors.Is(err, ErrConflict) {

@@ -3,8 +3,6 @@ package config
 import (
 	"maps"
 	"net"
-	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -71,72 +69,6 @@ func (s scope) checkName(name string) bool {
 		s.fail("", "a workflow's name is up to 64 of a-z, 0-9 and -, and does not start with -")
 	}
 	return wasMap
-}
-
-func (s scope) checkNATS(n *NATS, needed bool) {
-	n.EmbeddedExplicit = n.Embedded
-	switch {
-	case !s.given("embedded"):
-		n.Embedded = !s.given("url")
-	case n.Embedded && s.given("url"):
-		s.fail("embedded", "cannot go with nats.url; the embedded broker's address is nats.listen")
-	case needed && !n.Embedded && !s.given("url") && s.sound("embedded"):
-		s.fail("url", "is required, since nats.embedded is false")
-	}
-	if n.Embedded {
-		s.checkEmbedded(n)
-	} else {
-		s.checkServers(n.URL.Reveal())
-		s.idle("without the embedded broker", "dataDir", "listen")
-	}
-	if s.given("password") && !s.given("user") {
-		s.fail("password", "needs nats.user")
-	}
-	logins := slices.DeleteFunc([]string{"user", "token", "credsFile", "nkeyFile"}, func(key string) bool { return !s.given(key) })
-	// A JWT may travel with a user or a token, which is how an auth callout is reached.
-	if s.given("user") && s.given("token") || s.given("credsFile") && s.given("nkeyFile") {
-		s.fail(logins[1], "is a second way to log in; keep one of %s", strings.Join(logins, " and "))
-	}
-	if s.given("tlsCert") != s.given("tlsKey") {
-		s.refuse("tlsCert and tlsKey go together", "tlsCert", "tlsKey")
-	}
-	for _, f := range [][2]string{{"credsFile", n.CredsFile}, {"nkeyFile", n.NKeyFile}, {"tlsCa", n.TLSCA}, {"tlsCert", n.TLSCert}, {"tlsKey", n.TLSKey}} {
-		if _, err := os.Stat(f[1]); f[1] != "" && err != nil {
-			if strings.HasPrefix(f[1], "SU") && len(f[1]) == 58 {
-				s.fail(f[0], "takes the name of a file, not the seed itself")
-			}
-			s.fail(f[0], "%v", err)
-		}
-	}
-	if !n.AutoProvision {
-		s.idle("without autoProvision", "replicas", "maxAge")
-	}
-}
-
-func (s scope) checkEmbedded(n *NATS) {
-	if host, ok := s.checkAddress("listen", n.Listen); ok && !isLoopback(host) && n.Token.IsZero() && n.Password.IsZero() {
-		s.fail("listen", "would open the embedded broker to the network; set nats.token, or nats.user and nats.password")
-	}
-	if s.given("user") && !s.given("password") {
-		s.fail("user", "needs nats.password")
-	}
-	if n.Replicas > 1 {
-		s.fail("replicas", "needs a cluster, and the embedded broker is one server; set nats.url")
-	}
-	s.refuse("is for reaching an external broker; set nats.url", "credsFile", "nkeyFile", "tlsCa", "tlsCert", "tlsKey", "domain")
-}
-
-// checkServers quotes nothing, since a URL may hold a password.
-func (s scope) checkServers(urls string) {
-	for _, server := range strings.FieldsFunc(urls, func(r rune) bool { return r == ',' }) {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
-			server = "nats://" + server
-		}
-		u, err := url.Parse(server)
-		if err != nil || u.Hostname() == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
-			s.fail("url", "write each server like nats://host:4222, or with tls://, ws:// or wss://, and give a password in nats.password")
-		}
-	}
 }
 
 func (s scope) checkAddress(key, address string) (host string, ok bool) {

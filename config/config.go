@@ -36,45 +36,6 @@ type Config struct {
 	fingerprints fingerprints
 }
 
-// NATS says which broker to use, and what may be created on it.
-type NATS struct {
-	// The servers, comma-separated. NATS 2.10 or later with JetStream; 2.14 or later is fastest.
-	URL Secret `key:"url"`
-	// The user to log in as.
-	User string `key:"user"`
-	// That user's password.
-	Password Secret `key:"password"`
-	// A token to log in with.
-	Token Secret `key:"token"`
-	// A credentials file, which holds a JWT and its seed.
-	CredsFile string `key:"credsFile" local:"true"`
-	// A file that holds an NKey seed.
-	NKeyFile string `key:"nkeyFile" local:"true"`
-	// A PEM file of the authorities to trust.
-	TLSCA string `key:"tlsCa" local:"true"`
-	// A PEM file with the client's certificate.
-	TLSCert string `key:"tlsCert" local:"true"`
-	// A PEM file with that certificate's key.
-	TLSKey string `key:"tlsKey" local:"true"`
-	// The JetStream domain.
-	Domain string `key:"domain"`
-	// Runs a broker inside the process, which takes messages of 32MiB. A source with `delete` needs this said explicitly.
-	Embedded bool `key:"embedded" shown:"true if there is no url"`
-	// Where the embedded broker keeps its data.
-	DataDir string `key:"dataDir" local:"true" default:"./sftpipe-data"`
-	// The embedded broker's address. Beyond loopback it needs `token`, or `user` and `password`.
-	Listen string `key:"listen" default:"127.0.0.1:4222"`
-	// Creates missing streams and the bucket. Existing ones are never altered.
-	AutoProvision bool `key:"autoProvision" default:"true"`
-	// The number of replicas of what is created.
-	Replicas int `key:"replicas" default:"1" min:"1" max:"5"`
-	// How long a stream that is created keeps its events.
-	MaxAge time.Duration `key:"maxAge" shown:"for ever"`
-
-	// EmbeddedExplicit is true if the configuration itself says "embedded: true".
-	EmbeddedExplicit bool
-}
-
 // Checkpoint says where progress and leases are stored.
 type Checkpoint struct {
 	// The key-value bucket.

@@ -117,7 +117,7 @@ func (s *session) start() (closePublishers func(), err error) {
 		return closePublishers, err
 	}
 	s.maxMessage = s.lanes.events.stream.MaxMessage()
-	if s.splitter, s.options, err = s.newSplitter(s.maxMessage); err != nil {
+	if s.splitter, s.options, err = s.newSplitter(s.lanes.events.stream.MaxPayload()); err != nil {
 		return closePublishers, err
 	}
 	var late func(*broker.Stored) bool

@@ -96,7 +96,7 @@ func (s *Source) Prepare(ctx context.Context) error {
 }
 
 func (s *Source) eventStream(ctx context.Context) (*broker.Stream, error) {
-	return s.Broker.EventStream(ctx, s.subject, s.cfg.Stream, s.binary())
+	return s.Broker.SourceStream(ctx, s.cfg.Events())
 }
 
 func (s *Source) binary() bool { return s.splitting.FileType == splitter.Binary }

@@ -13,7 +13,6 @@ import (
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/source"
@@ -47,7 +46,7 @@ files that would be taken and why others would not. It changes nothing.`,
 				if w.Kind == config.KindSource {
 					check = checkSource
 				}
-				if err := errors.Join(check(ctx, out, client, w.Name), checkProvisions(ctx, client, w)); err != nil {
+				if err := errors.Join(check(ctx, out, client, w.Name), checkProgress(ctx, client, w)); err != nil {
 					faults = errors.Join(faults, fmt.Errorf("%s: %w", w.Name, err))
 				}
 			}
@@ -56,18 +55,12 @@ files that would be taken and why others would not. It changes nothing.`,
 	}
 }
 
-// checkProvisions looks for a workflow's checkpoints, and for what it needs on a broker where nothing is created for it.
-func checkProvisions(ctx context.Context, client *sftpipe.Client, w config.Workflow) error {
+// checkProgress looks for a workflow's checkpoints.
+func checkProgress(ctx context.Context, client *sftpipe.Client, w config.Workflow) error {
 	if client.Broker == nil {
 		return nil
 	}
-	if err := client.CheckProgress(ctx, w); err != nil || client.Config.NATS.AutoProvision {
-		return err
-	}
-	_, bucket := client.Broker.Bucket(ctx, client.Config.Checkpoint.Bucket, true)
-	_, rejects := client.Broker.RejectStream(ctx, w.Name)
-	_, notices := client.Broker.NoticeStream(ctx, w.Name)
-	return errors.Join(bucket, rejects, notices)
+	return client.CheckProgress(ctx, w)
 }
 
 func printRetired(ctx context.Context, out io.Writer, client *sftpipe.Client) error {
@@ -98,20 +91,21 @@ func checkStream(ctx context.Context, out io.Writer, client *sftpipe.Client, cfg
 	if client.Broker == nil {
 		return nil
 	}
-	subject := cfg.Subject.SubjectPattern(cfg.Name)
-	stream, err := client.Broker.FindStream(ctx, subject)
-	switch {
-	case errors.Is(err, broker.ErrNoStream) && client.Config.NATS.AutoProvision:
-		fmt.Fprintf(out, "  events go to %s, in the stream %s, which will be created\n", subject, cfg.Stream)
-		return nil
-	case err != nil:
-		return err
+	events := cfg.Events()
+	found, err := client.Broker.CheckSource(ctx, events, client.Config.Checkpoint.Bucket)
+	if found.Stream != nil {
+		fmt.Fprintf(out, "  events go to %s, in the stream %s\n", events.Subject, found.Stream.Name())
+	} else if err == nil {
+		fmt.Fprintf(out, "  events go to %s, in the stream %s, which will be created\n", events.Subject, events.Stream)
 	}
-	fmt.Fprintf(out, "  events go to %s, in the stream %s\n", subject, stream.Name())
-	if !stream.Info.Config.AllowBatchPublish {
-		fmt.Fprintln(out, "  that stream does not allow fast ingest (allow_batched, from NATS 2.14), so publishing is slower")
+	printWarnings(out, found.Warnings)
+	return err
+}
+
+func printWarnings(out io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(out, "  warning: %s\n", warning)
 	}
-	return stream.Keeps(ctx, subject)
 }
 
 func printVerdicts(out io.Writer, verdicts []source.Verdict) {
@@ -135,19 +129,32 @@ func printVerdicts(out io.Writer, verdicts []source.Verdict) {
 func checkSink(ctx context.Context, out io.Writer, client *sftpipe.Client, name string) error {
 	cfg := client.Config.Sinks[name]
 	fmt.Fprintf(out, "\nsink %s: %s\n", name, cfg.URL)
-	if client.Broker != nil {
-		streams, err := client.Broker.Overlapping(ctx, cfg.Subject)
-		if err != nil {
-			return err
-		}
-		for _, stream := range streams {
-			fmt.Fprintf(out, "  events on %s are in the stream %s\n", cfg.Subject, stream.Name())
-		}
-		if len(streams) == 0 {
-			fmt.Fprintf(out, "  no stream takes %s yet; the sink waits until a source or an operator creates one\n", cfg.Subject)
-		}
+	return errors.Join(checkSinkStreams(ctx, out, client, cfg), checkSinkServer(ctx, out, client, cfg))
+}
+
+func checkSinkStreams(ctx context.Context, out io.Writer, client *sftpipe.Client, cfg *config.Sink) error {
+	if client.Broker == nil {
+		return nil
 	}
-	server, err := client.Server(name, true)
+	streams, err := client.Broker.Overlapping(ctx, cfg.Subject)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, stream := range streams {
+		names = append(names, stream.Name())
+		fmt.Fprintf(out, "  events on %s are in the stream %s\n", cfg.Subject, stream.Name())
+	}
+	if len(streams) == 0 {
+		fmt.Fprintf(out, "  no stream takes %s yet; the sink waits until a source or an operator creates one\n", cfg.Subject)
+	}
+	found, err := client.Broker.CheckSink(ctx, cfg.Name, names, client.Config.Checkpoint.Bucket)
+	printWarnings(out, found.Warnings)
+	return err
+}
+
+func checkSinkServer(ctx context.Context, out io.Writer, client *sftpipe.Client, cfg *config.Sink) error {
+	server, err := client.Server(cfg.Name, true)
 	if err != nil {
 		return err
 	}

@@ -3,85 +3,79 @@ package broker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Keeps returns an error if the stream would acknowledge a message on subject and discard it.
-func (s *Stream) Keeps(ctx context.Context, subject string) error {
-	if s.Info.Config.Retention != jetstream.InterestPolicy {
-		return nil
-	}
-	stream, err := s.broker.js.Stream(ctx, s.Name())
-	if err != nil {
-		return fmt.Errorf("the stream %s: %w", s.Name(), err)
-	}
-	consumers, wanted := stream.ListConsumers(ctx), false
-	for c := range consumers.Info() {
-		filters := c.Config.FilterSubjects
-		if c.Config.FilterSubject != "" {
-			filters = []string{c.Config.FilterSubject}
-		}
-		// With placeholders in the subject, consumers that each take a part are as much as can be asked.
-		wanted = wanted || len(filters) == 0 || slices.ContainsFunc(filters, func(f string) bool { return overlaps(f, subject) })
-	}
-	if err := consumers.Err(); err != nil {
-		return fmt.Errorf("list the consumers of %s: %w", s.Name(), err)
-	}
-	if !wanted {
-		return fmt.Errorf("the interest stream %s has no consumer for %s, and would discard the events", s.Name(), subject)
-	}
-	return nil
-}
-
-// room keeps a Publisher a tenth short of the limits of a stream whose replicas would drift apart there.
+// capacity stops a Publisher short of two limits that the server handles badly.
 //
-// Before NATS 2.14 each replica decides by itself whether a stream with limits retention is full, and they learn at
-// different times that room was made. One that alone refuses a message goes on to refuse every guarded one after it. It
-// still counts as current, so all those messages are lost if it is elected.
-type room struct {
-	stream *Stream // nil where there is no such danger
-	// messages and bytes are what may be sent before the stream must be looked at again.
+// One is the disk of an embedded broker: a write that fails there shuts JetStream down.
+//
+// The other is the limit of a replicated stream before NATS 2.14. Each replica decides by itself whether a stream with
+// limits retention is full, and they learn at different times that room was made. One that alone refuses a message
+// refuses every guarded one after it. It still counts as current, so all those messages are lost if it is elected.
+type capacity struct {
+	stream          *Stream
+	replicasDiverge bool
+	// messages and bytes are what may be sent before the limits must be looked at again.
 	messages, bytes int64
 }
 
-func (s *Stream) room() room {
-	if s.replicated() && !s.removesMessages() && !s.broker.AtLeast(2, 14) {
-		return room{stream: s}
-	}
-	return room{}
+func newCapacity(s *Stream) capacity {
+	return capacity{stream: s, replicasDiverge: s.replicated() && !s.removesMessages() && !s.serverAtLeast(2, 14)}
 }
 
-// take returns an error unless a message fits. All earlier ones must be stored, as they are on a replicated chain.
-func (r *room) take(ctx context.Context, m *nats.Msg) error {
-	if r.stream == nil {
+// take returns an error unless a message fits after the bytes in flight. Where replicas diverge there must be none, as
+// there are none on a replicated chain.
+func (c *capacity) take(ctx context.Context, m *nats.Msg, inFlight int) (err error) {
+	host := c.stream.broker.host
+	if host == nil && !c.replicasDiverge {
 		return nil
 	}
 	size := int64(len(m.Subject) + Size(m))
-	if r.messages < 1 || r.bytes < size {
-		now, err := r.stream.Refresh(ctx)
-		if err != nil {
-			return err
-		}
-		r.messages, r.bytes = math.MaxInt64, math.MaxInt64
-		if config, state := now.Info.Config, now.Info.State; config.Discard == jetstream.DiscardNew {
-			r.messages, r.bytes = roomBelow(config.MaxMsgs, state.Msgs), roomBelow(config.MaxBytes, state.Bytes)
-		}
+	switch {
+	case c.messages >= 1 && c.bytes >= size:
+	case host != nil:
+		err = c.checkDisk(host, size, int64(inFlight))
+	default:
+		err = c.checkStream(ctx, size)
 	}
-	if r.messages < 1 || r.bytes < size {
-		return errors.New("it is nine tenths full, and before NATS 2.14 the replicas of a full stream can lose events: " +
-			"raise its limit, make room, or upgrade NATS")
+	c.messages--
+	c.bytes -= size
+	return err
+}
+
+// reset has the limits looked at again, since others may have used up the room or changed them.
+func (c *capacity) reset() { c.messages = 0 }
+
+func (c *capacity) checkDisk(host Host, size, inFlight int64) error {
+	const checkEvery = 256 << 10 // other publishers share the disk
+	if err := host.CheckSpace(inFlight + size); err != nil {
+		return err
 	}
-	r.messages, r.bytes = r.messages-1, r.bytes-size
+	c.messages = math.MaxInt64
+	c.bytes = max(size, checkEvery)
 	return nil
 }
 
-// forget has the stream looked at again, since others may have filled it or changed its limits.
-func (r *room) forget() { r.messages = 0 }
+func (c *capacity) checkStream(ctx context.Context, size int64) error {
+	now, err := c.stream.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	c.messages, c.bytes = math.MaxInt64, math.MaxInt64
+	if config := now.Info.Config; config.Discard == jetstream.DiscardNew {
+		c.messages = roomBelow(config.MaxMsgs, now.Info.State.Msgs)
+		c.bytes = roomBelow(config.MaxBytes, now.Info.State.Bytes)
+	}
+	if c.messages < 1 || c.bytes < size {
+		return errors.New("it is nine tenths full, and before NATS 2.14 the replicas of a full stream can lose events: " +
+			"raise its limit, make room, or upgrade NATS")
+	}
+	return nil
+}
 
 func roomBelow(limit int64, used uint64) int64 {
 	if limit <= 0 {

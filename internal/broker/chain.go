@@ -13,54 +13,59 @@ import (
 
 const (
 	longestChain = 4000
-	chainBytes   = 4 << 20
+	// chainBytes bounds the copies that are kept for sending again.
+	chainBytes = 4 << 20
 )
 
 // chain publishes on a stream that has no fast ingest. Each message names the one before it as the stream's last, so
 // after a refusal none is stored. Another publisher's message breaks the chain too: then the rest is sent again in
 // shorter chains, down to one message in flight.
 //
-// No successor can close a chain, and it stores the same ids again. So a link must be right wherever its id for the last
-// message is met: a chain holds one unbroken run of each delivery, and the first link of a run also names its sequence.
+// No successor can close a chain, and it stores the same ids again. So a message must be right wherever the id that it
+// names is met: a chain holds one unbroken run of each delivery, and the first message of a run also names its sequence.
 type chain struct {
-	*tail
+	guard *guard
+	inbox *inbox
 
-	// longest is 1 on a replicated stream, which does not check the last id before it replicates a message.
-	longest, length int
-	links           []chainLink // not yet known to be stored
-	sent            int         // how many of them are on their way
-	bytes           int
-	header          nats.Header
-	deliveries      map[string]bool // those that have links
+	// length is how many messages may be in flight. Its limit is 1 on a replicated stream, where each replica checks the
+	// last id by itself, and one that has restarted does not know it. docs/architecture.md has the details.
+	length, maxLength int
+
+	pending    []chainMessage  // not yet known to be stored
+	sent       int             // how many of them are in flight
+	bytes      int             // of pending
+	deliveries map[string]bool // those that have pending messages
+	header     nats.Header     // is reused for every publish
 }
 
-// chainLink is a copy of a message. Its buffers are used again.
-type chainLink struct {
+// chainMessage is a copy of a message. Its buffers are reused.
+type chainMessage struct {
 	subject, id, delivery string
 	fields                []string // names and values in turn
 	data                  []byte
-	// spoiled counts the ids that the server has taken for duplicates without having stored the message.
-	spoiled int
+	// usedIDs counts the ids that the server has reported as duplicates without having stored the message.
+	usedIDs int
 }
 
-// errUnstored is a duplicate of nothing. Before 2.12 a replicated stream notes an id before it checks the guard or its
-// limits, and keeps it after a refusal.
-var errUnstored = errors.New("the broker knows the id of a message that it has not stored")
+// errDuplicateNotStored means that the server reported a duplicate id but never stored that message. Before 2.12 a
+// replicated stream notes an id before it checks the message's conditions or its own limits, and keeps it after a refusal.
+var errDuplicateNotStored = errors.New("the broker knows the id of a message that it has not stored")
 
-// retryMark parts a message's id from the number that made it new to such a stream.
+// retryMark separates a message's id from the number that made it new to such a stream.
 const retryMark = "~"
 
-func newChain(t *tail) *chain {
-	c := &chain{tail: t, longest: longestChain, length: longestChain, header: nats.Header{}, deliveries: map[string]bool{}}
-	if t.stream.replicated() {
-		c.longest, c.length = 1, 1
+func newChain(g *guard, in *inbox) *chain {
+	c := &chain{guard: g, inbox: in, maxLength: longestChain, header: nats.Header{}, deliveries: map[string]bool{}}
+	if g.stream.replicated() {
+		c.maxLength = 1
 	}
+	c.length = c.maxLength
 	return c
 }
 
 func (c *chain) publish(ctx context.Context, m *nats.Msg) error {
 	delivery := m.Header.Get(wire.FileDelivery)
-	if n := len(c.links); n == 0 || c.links[n-1].delivery != delivery {
+	if n := len(c.pending); n == 0 || c.pending[n-1].delivery != delivery {
 		if c.deliveries[delivery] {
 			if err := c.commit(ctx); err != nil {
 				return err
@@ -68,97 +73,127 @@ func (c *chain) publish(ctx context.Context, m *nats.Msg) error {
 		}
 		c.deliveries[delivery] = true
 	}
-	if len(c.links) == cap(c.links) {
-		c.links = append(c.links, chainLink{})
-	} else {
-		c.links = c.links[:len(c.links)+1]
-	}
-	l := &c.links[len(c.links)-1]
-	*l = chainLink{subject: m.Subject, id: messageID(m.Header), delivery: delivery, fields: l.fields[:0], data: append(l.data[:0], m.Data...)}
-	for name, values := range m.Header {
-		for _, value := range values {
-			l.fields = append(l.fields, name, value)
-		}
-	}
+	added := c.add(m)
+	added.data = append(added.data[:0], m.Data...)
 	c.bytes += len(m.Data)
-	if err := c.send(ctx, c.links); err != nil {
+	if err := c.send(c.pending); err != nil {
 		return err
 	}
-	if len(c.links) >= c.length || c.bytes >= chainBytes {
+	if len(c.pending) >= c.length || c.bytes >= chainBytes {
 		return c.commit(ctx)
 	}
 	return nil
 }
 
-// send sends those links that are not yet on their way.
-func (c *chain) send(ctx context.Context, links []chainLink) error {
-	for ; c.sent < len(links); c.sent++ {
-		l := &links[c.sent]
-		clear(c.header)
-		for i := 0; i < len(l.fields); i += 2 {
-			if name := l.fields[i]; c.header[name] == nil {
-				c.header[name] = l.fields[i+1 : i+2 : i+2]
-			} else {
-				c.header.Add(name, l.fields[i+1])
-			}
+func (c *chain) publishAlone(ctx context.Context, m *nats.Msg) error {
+	added := c.add(m)
+	added.data = m.Data
+	defer func() { added.data = nil }() // the buffer is the caller's
+	return c.commit(ctx)
+}
+
+// add appends a message to those that are pending, without its data.
+func (c *chain) add(m *nats.Msg) *chainMessage {
+	if len(c.pending) == cap(c.pending) {
+		c.pending = append(c.pending, chainMessage{})
+	} else {
+		c.pending = c.pending[:len(c.pending)+1]
+	}
+	added := &c.pending[len(c.pending)-1]
+	*added = chainMessage{
+		subject:  m.Subject,
+		id:       messageID(m.Header),
+		delivery: m.Header.Get(wire.FileDelivery),
+		fields:   added.fields[:0],
+		data:     added.data[:0],
+	}
+	for name, values := range m.Header {
+		for _, value := range values {
+			added.fields = append(added.fields, name, value)
 		}
-		if c.header.Set(jetstream.MsgIDHeader, l.id); l.spoiled > 0 {
-			c.header.Set(jetstream.MsgIDHeader, l.id+retryMark+strconv.Itoa(l.spoiled))
-		}
+	}
+	return added
+}
+
+// send sends those messages that are not yet in flight.
+func (c *chain) send(messages []chainMessage) error {
+	for ; c.sent < len(messages); c.sent++ {
+		m := &messages[c.sent]
+		c.setHeader(m)
 		if c.sent > 0 {
-			before := &links[c.sent-1]
-			if c.header.Set(jetstream.ExpectedLastMsgIDHeader, before.id); before.delivery != l.delivery {
-				c.header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(c.known+uint64(c.sent), 10))
+			before := &messages[c.sent-1]
+			c.header.Set(jetstream.ExpectedLastMsgIDHeader, before.id)
+			if before.delivery != m.delivery {
+				c.header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(c.guard.lastSequence+uint64(c.sent), 10))
 			}
-		} else if err := errors.Join(c.stream.Keeps(ctx, c.subject), c.guard(c.header)); err != nil {
+		} else if err := c.guard.apply(c.header); err != nil {
 			return err
 		}
-		m := nats.Msg{Subject: l.subject, Reply: c.inbox.prefix + strconv.Itoa(c.sent), Header: c.header, Data: l.data}
-		if err := c.stream.broker.conn.PublishMsg(&m); err != nil {
+		out := nats.Msg{Subject: m.subject, Reply: c.inbox.prefix + strconv.Itoa(c.sent), Header: c.header, Data: m.data}
+		if err := c.inbox.broker.conn.PublishMsg(&out); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (c *chain) setHeader(m *chainMessage) {
+	clear(c.header)
+	for i := 0; i < len(m.fields); i += 2 {
+		name := m.fields[i]
+		if c.header[name] == nil {
+			c.header[name] = m.fields[i+1 : i+2 : i+2]
+		} else {
+			c.header.Add(name, m.fields[i+1])
+		}
+	}
+	id := m.id
+	if m.usedIDs > 0 {
+		id += retryMark + strconv.Itoa(m.usedIDs)
+	}
+	c.header.Set(jetstream.MsgIDHeader, id)
+}
+
 func (c *chain) commit(ctx context.Context) error {
-	for rest := c.links; len(rest) > 0; {
-		if err := c.send(ctx, rest[:min(len(rest), c.length)]); err != nil {
+	for rest := c.pending; len(rest) > 0; {
+		if err := c.send(rest[:min(len(rest), c.length)]); err != nil {
 			return err
 		}
-		stored, refusal, err := c.await(ctx)
+		stored, refusal, err := c.awaitAnswers(ctx)
 		if err != nil {
 			return err
 		}
-		if rest = rest[stored:]; stored > 0 {
-			c.misses = 0
+		rest = rest[stored:]
+		if stored > 0 {
+			c.guard.mismatches = 0
 		}
 		if refusal == nil {
-			c.length = min(2*c.length, c.longest)
+			c.length = min(2*c.length, c.maxLength)
 			continue
 		}
-		if errors.Is(refusal, errUnstored) {
-			rest[0].spoiled++ // only a replicated stream says so, and there no other link names this id
+		if errors.Is(refusal, errDuplicateNotStored) {
+			rest[0].usedIDs++ // only a replicated stream says so, and there no other message names this id
 		} else if !IsMismatch(refusal) {
 			return refusal
 		}
 		c.length = max(1, stored)
-		if err := c.missed(ctx, refusal); err != nil {
+		if err := c.guard.mismatched(ctx, refusal); err != nil {
 			return err
 		}
 	}
-	for i := range c.links {
-		if cap(c.links[i].data) > chainBytes/longestChain {
-			c.links[i].data = nil // or in time every link would hold a buffer for the largest message
+	for i := range c.pending {
+		if cap(c.pending[i].data) > chainBytes/longestChain {
+			c.pending[i].data = nil // or in time every slot would hold a buffer for the largest message
 		}
 	}
-	c.links, c.bytes = c.links[:0], 0
+	c.pending = c.pending[:0]
+	c.bytes = 0
 	clear(c.deliveries)
 	return nil
 }
 
-// await reads the answers to all that is on its way. It returns how many are stored, and the refusal of the next one.
-func (c *chain) await(ctx context.Context) (stored int, refusal, err error) {
+// awaitAnswers reads the answers to all that is in flight. It returns how many are stored, and the refusal of the next one.
+func (c *chain) awaitAnswers(ctx context.Context) (stored int, refusal, err error) {
 	const idInProcess = 10158
 	for i := range c.sent {
 		a, err := c.inbox.next(ctx)
@@ -170,12 +205,12 @@ func (c *chain) await(ctx context.Context) (stored int, refusal, err error) {
 		case a.to != strconv.Itoa(i):
 			return 0, nil, errors.New("the broker missed a message")
 		case refusal == nil && (a.Duplicate && a.Sequence == 0 || a.Error != nil && a.Error.ErrorCode == idInProcess):
-			refusal = errUnstored
+			refusal = errDuplicateNotStored
 		case a.Error != nil && refusal == nil:
 			refusal = a.Error
 		case a.Error == nil && refusal == nil:
 			stored++
-			c.known = max(c.known, a.Sequence)
+			c.guard.stored(a.Sequence)
 		case a.Error == nil && !a.Duplicate:
 			return 0, nil, errors.New("another instance publishes the same events")
 		}

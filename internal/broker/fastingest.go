@@ -13,7 +13,7 @@ import (
 )
 
 // The operations of JetStream's fast ingest (NATS ADR-50), as they end a reply subject:
-// <inbox>.<batch id>.<most messages between acknowledgements>.<gap mode>.<place in the batch>.<operation>.$FI
+// <inbox>.<batch id>.<most messages between acknowledgements>.<gap mode>.<position in the batch>.<operation>.$FI
 const (
 	opStart  = ".0.$FI"
 	opAppend = ".1.$FI"
@@ -26,24 +26,21 @@ const (
 	// A batch may have so many acknowledgements outstanding, or leastWindow messages if that is more. The server asks
 	// for one every 500 messages, and more often the more batches share its queue.
 	openAcks, leastWindow = 32, 1000
-	// batchBytes ends a batch early. Acknowledgements count messages, and large ones must not flood the server's queue.
-	batchBytes = 16 << 20
-	// unreachable is a place that no batch comes to, and a sequence that no stream does.
+	// unreachable is a position that no batch comes to, and a sequence that no stream does.
 	unreachable = "4611686018427387904"
 )
 
 // fastIngest publishes in batches with the gap mode "fail": the server ends a batch at the first message that it
 // refuses or misses, and stores none after it.
 type fastIngest struct {
-	*tail
+	guard *guard
+	inbox *inbox
 
-	sent, acknowledged uint64 // places in the open batch; sent is 0 where there is none
+	sent, acknowledged uint64 // positions in the open batch; sent is 0 where there is none
 	window             uint64 // the most messages that may be unacknowledged, as the last acknowledgement had it
-	bytes              int
 	lastSubject        string
 	reply              []byte
 	replyPrefix        int
-	out                nats.Msg
 
 	// held is the latest message, kept back on a replicated stream so that it can end its batch. The replicas do not hear
 	// of a bare commit, and one that became leader would take the next batch for more of this one, whatever it had missed.
@@ -55,24 +52,18 @@ type fastIngest struct {
 
 func batchPrefix(in *inbox, id string) string { return in.prefix + id + ".500.fail." }
 
-func (f *fastIngest) send(subject string, header nats.Header, data []byte, place uint64, op string) error {
-	if f.reply == nil {
-		f.reply = []byte(batchPrefix(f.inbox, f.tenure.ID()))
-		f.replyPrefix = len(f.reply)
-	}
-	f.reply = append(strconv.AppendUint(f.reply[:f.replyPrefix], place, 10), op...)
-	f.out = nats.Msg{Subject: subject, Reply: string(f.reply), Header: header, Data: data}
-	return f.stream.broker.conn.PublishMsg(&f.out)
+func newFastIngest(g *guard, in *inbox) *fastIngest {
+	prefix := batchPrefix(in, g.lease.ID())
+	return &fastIngest{guard: g, inbox: in, reply: []byte(prefix), replyPrefix: len(prefix)}
+}
+
+func (f *fastIngest) send(subject string, header nats.Header, data []byte, position uint64, op string) error {
+	f.reply = append(strconv.AppendUint(f.reply[:f.replyPrefix], position, 10), op...)
+	return f.inbox.broker.conn.PublishMsg(&nats.Msg{Subject: subject, Reply: string(f.reply), Header: header, Data: data})
 }
 
 func (f *fastIngest) publish(ctx context.Context, m *nats.Msg) error {
-	if f.bytes >= batchBytes {
-		if err := f.commit(ctx); err != nil {
-			return err
-		}
-	}
-	f.bytes += len(m.Data)
-	if !f.stream.replicated() {
+	if !f.guard.stream.replicated() {
 		return f.put(ctx, m, opAppend)
 	}
 	if f.held.Subject != "" {
@@ -84,7 +75,12 @@ func (f *fastIngest) publish(ctx context.Context, m *nats.Msg) error {
 	return nil
 }
 
-// copyMessage uses the buffers of to again.
+func (f *fastIngest) publishAlone(ctx context.Context, m *nats.Msg) error {
+	f.recentID = "" // an empty batch could expire before the message has arrived
+	return f.put(ctx, m, opLast)
+}
+
+// copyMessage reuses the buffers of to.
 func copyMessage(to, from *nats.Msg) {
 	if to.Header == nil {
 		to.Header = nats.Header{}
@@ -93,7 +89,8 @@ func copyMessage(to, from *nats.Msg) {
 	for name, values := range from.Header {
 		to.Header[name] = append(to.Header[name][:0], values...)
 	}
-	to.Subject, to.Data = from.Subject, append(to.Data[:0], from.Data...)
+	to.Subject = from.Subject
+	to.Data = append(to.Data[:0], from.Data...)
 }
 
 // put adds a message to the open batch or a new one. With opLast it waits until that batch is stored.
@@ -110,10 +107,11 @@ func (f *fastIngest) put(ctx context.Context, m *nats.Msg, op string) error {
 		if a.Type == "" {
 			return errors.New("the broker ended the batch")
 		}
-		f.acknowledged, f.window = min(a.Sequence, f.sent), openAcks*a.Every
+		f.acknowledged = min(a.Sequence, f.sent)
+		f.window = openAcks * a.Every
 	}
 	// An id costs the broker much, and is needed only where a recovery might not find the message.
-	if f.stream.removesMessages() && m.Header.Get(jetstream.MsgIDHeader) == "" {
+	if f.guard.stream.removesMessages() && m.Header.Get(jetstream.MsgIDHeader) == "" {
 		m.Header.Set(jetstream.MsgIDHeader, messageID(m.Header))
 		defer m.Header.Del(jetstream.MsgIDHeader)
 	}
@@ -127,35 +125,37 @@ func (f *fastIngest) put(ctx context.Context, m *nats.Msg, op string) error {
 // open starts a batch, and checks the lease once the server knows of it. So a successor either finds the batch to
 // close it, or no more than a guarded message is on its way.
 func (f *fastIngest) open(ctx context.Context, m *nats.Msg, op string) error {
-	if err := f.stream.Keeps(ctx, f.subject); err != nil {
-		return err
-	}
 	id, header := messageID(m.Header), maps.Clone(m.Header)
 	header.Set(jetstream.MsgIDHeader, id)
 	for {
 		if f.shared && f.recentID != "" {
-			if err := f.openEmpty(ctx, m.Subject); err == nil {
+			err := f.openEmpty(ctx, m.Subject)
+			if err == nil {
 				delete(header, jetstream.ExpectedLastSeqHeader)
-				f.recentID, f.misses = id, 0
+				f.recentID = id
+				f.guard.mismatches = 0
 				return f.put(ctx, &nats.Msg{Subject: m.Subject, Header: header, Data: m.Data}, op)
-			} else if !IsMismatch(err) {
+			}
+			if !IsMismatch(err) {
 				return err
 			}
 			f.recentID = ""
 		}
-		if err := f.guard(header); err != nil {
+		if err := f.guard.apply(header); err != nil {
 			return err
 		}
 		err := f.start(ctx, m.Subject, header, m.Data, op)
 		if err == nil {
-			f.recentID, f.misses, f.late = id, 0, nil // the stream has moved on, so no earlier guard can hold
-			return f.tenure.Check()
+			f.recentID = id
+			f.guard.mismatches = 0
+			f.guard.late = nil // the stream has moved on, so no earlier guard can hold
+			return f.guard.lease.Check()
 		}
 		if !IsMismatch(err) {
 			return err
 		}
 		f.shared = true
-		if err := f.missed(ctx, err); err != nil {
+		if err := f.guard.mismatched(ctx, err); err != nil {
 			return err
 		}
 	}
@@ -168,10 +168,10 @@ func (f *fastIngest) openEmpty(ctx context.Context, subject string) error {
 	if err := f.start(ctx, subject, header, nil, opAppend); err != nil {
 		return err
 	}
-	return f.tenure.Check()
+	return f.guard.lease.Check()
 }
 
-// start sends a batch's first message and returns the verdict on it. The server greets a batch before it looks at that
+// start sends a batch's first message and returns its refusal, if any. The server acknowledges a batch before it looks at that
 // message and says nothing of a good one, so a ping follows: by its answer any refusal has come.
 func (f *fastIngest) start(ctx context.Context, subject string, header nats.Header, data []byte, op string) error {
 	if op == opLast {
@@ -190,7 +190,7 @@ func (f *fastIngest) start(ctx context.Context, subject string, header nats.Head
 			return err
 		}
 		if refusal == nil {
-			refusal = a.trouble()
+			refusal = a.failure()
 		}
 		if !strings.HasSuffix(a.to, opPing) {
 			continue
@@ -229,22 +229,22 @@ func (f *fastIngest) awaitEnd(ctx context.Context, sent uint64) error {
 		if a.Count != sent {
 			return fmt.Errorf("the broker stored %d of a batch of %d", a.Count, sent)
 		}
-		f.known = max(f.known, a.Sequence) // the sequence is 0 if all were duplicates
-		f.sent, f.bytes = 0, 0
+		f.guard.stored(a.Sequence)
+		f.sent = 0
 		return nil
 	}
 }
 
-// next returns the next answer that tells of no trouble.
+// next returns the next answer that reports no failure.
 func (f *fastIngest) next(ctx context.Context) (answer, error) {
 	a, err := f.inbox.next(ctx)
 	if err != nil {
 		return a, err
 	}
-	return a, a.trouble()
+	return a, a.failure()
 }
 
-func (a answer) trouble() error {
+func (a answer) failure() error {
 	switch {
 	case a.Error != nil:
 		return a.Error
@@ -265,10 +265,9 @@ func (s *Stream) Fence(ctx context.Context, subject, leaseID string) error {
 		return err
 	}
 	defer in.close()
-	// A ping for a place that the batch has not reached is a gap, and a gap ends the batch.
+	// A ping for a position that the batch has not reached is a gap, and a gap ends the batch.
 	const unknownBatch = 10208
-	literal := strings.NewReplacer("*", "_", ">", "_").Replace(subject)
-	err = s.broker.conn.PublishRequest(literal, batchPrefix(in, leaseID)+unreachable+opPing, nil)
+	err = s.broker.conn.PublishRequest(anySubjectOf(subject), batchPrefix(in, leaseID)+unreachable+opPing, nil)
 	for err == nil {
 		var a answer
 		a, err = in.next(ctx)
@@ -280,5 +279,5 @@ func (s *Stream) Fence(ctx context.Context, subject, leaseID string) error {
 			err = a.Error
 		}
 	}
-	return fmt.Errorf("close the last leader's batch on the stream %s: %w", s.Name(), err)
+	return fmt.Errorf("close the last leader's batch on the stream %s: %w", s.Name(), s.broker.Explain(err))
 }

@@ -12,21 +12,21 @@ import (
 // takeOver fences the straggler, and returns its successor's publisher.
 func (s *straggler) takeOver() *broker.Publisher {
 	s.lease.lost.Store(true)
-	b := s.lane.Connect()
-	must(s.lane.t, s.lane.stream(b).Fence(s.lane.t.Context(), "ours", s.lease.id))
-	return s.lane.publisher(b, &lease{id: "NEW"}, func(m *broker.Stored) bool { return m.Subject == "ours" })
+	b := s.fixture.Connect()
+	must(s.fixture.t, s.fixture.stream(b).Fence(s.fixture.t.Context(), "ours", s.lease.id))
+	return s.fixture.publisher(b, &lease{id: "NEW"}, func(m *broker.Stored) bool { return m.Subject == "ours" })
 }
 
 func TestLateEventsAreRefused(t *testing.T) {
 	for name, begin := range map[string]func(*straggler) error{
 		"in the midst of a batch": func(s *straggler) error {
 			defer s.arrive()
-			return publish(s.lane.t.Context(), s.Publisher, "A1", "A2")
+			return publish(s.fixture.t.Context(), s.Publisher, "A1", "A2")
 		},
-		"at the start of a batch": func(s *straggler) error { return store(s.lane.t.Context(), s.Publisher, "A1", "A2") },
+		"at the start of a batch": func(s *straggler) error { return store(s.fixture.t.Context(), s.Publisher, "A1", "A2") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachMethod(t, jetstream.StreamConfig{Duplicates: forgetful}, func(t *testing.T, l *lane) {
+			eachMethod(t, jetstream.StreamConfig{Duplicates: forgetful}, func(t *testing.T, l *fixture) {
 				old := l.straggler()
 				must(t, begin(old))
 				old.stall("A3", "A4")
@@ -40,7 +40,7 @@ func TestLateEventsAreRefused(t *testing.T) {
 }
 
 func TestAnEventThatLandsAfterTheRecoveryIsNoticed(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{Duplicates: forgetful}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{Duplicates: forgetful}, func(t *testing.T, l *fixture) {
 		old := l.straggler()
 		must(t, store(t.Context(), old.Publisher, "A1"))
 		old.stall("A2")
@@ -53,7 +53,7 @@ func TestAnEventThatLandsAfterTheRecoveryIsNoticed(t *testing.T) {
 }
 
 func TestALateBatchIsRefusedOnACrowdedStream(t *testing.T) {
-	l := newLane(t, natstest.Start(t), jetstream.StreamConfig{AllowBatchPublish: true})
+	l := newFixture(t, natstest.Start(t), jetstream.StreamConfig{AllowBatchPublish: true})
 	old := l.straggler()
 	old.lease.onCheck = l.intrude
 	must(t, store(t.Context(), old.Publisher, "A1"))
@@ -66,7 +66,7 @@ func TestALateBatchIsRefusedOnACrowdedStream(t *testing.T) {
 }
 
 func TestACrowdedStreamMayForgetIDs(t *testing.T) {
-	l := newLane(t, natstest.Start(t), jetstream.StreamConfig{AllowBatchPublish: true, Duplicates: forgetful})
+	l := newFixture(t, natstest.Start(t), jetstream.StreamConfig{AllowBatchPublish: true, Duplicates: forgetful})
 	p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
 	for _, event := range records(1, 3) {
 		l.forget()
@@ -81,7 +81,7 @@ func TestALateChainCannotJoinItsSuccessorsEvents(t *testing.T) {
 		"repeating a file": {[]string{"A2", "B1"}, []string{"B1", "A2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLane(t, natstest.Start(t), jetstream.StreamConfig{Duplicates: forgetful})
+			l := newFixture(t, natstest.Start(t), jetstream.StreamConfig{Duplicates: forgetful})
 			old := l.straggler()
 			must(t, store(t.Context(), old.Publisher, "A1"))
 			old.stall(c.late...)

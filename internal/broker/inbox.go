@@ -35,33 +35,49 @@ type answer struct {
 	to string // the reply subject, less the inbox's prefix
 }
 
+// inboxPrefix begins the subjects of replies. It ends with a dot.
+func (b *Broker) inboxPrefix() string {
+	if own := b.conn.Opts.InboxPrefix; own != "" {
+		return own + "."
+	}
+	return nats.InboxPrefix
+}
+
+// NewInbox returns a unique subject for replies.
+func (b *Broker) NewInbox() string { return b.conn.NewInbox() }
+
 func (b *Broker) newInbox() (*inbox, error) {
 	// It is short because the broker handles it once for every event.
-	prefix := nats.InboxPrefix + wire.NewID()[:10] + "."
+	prefix := b.inboxPrefix() + wire.NewID()[:10] + "."
 	sub, err := b.conn.SubscribeSync(prefix + ">")
 	return &inbox{broker: b, prefix: prefix, sub: sub}, err
 }
 
 func (in *inbox) close() { _ = in.sub.Unsubscribe() } // fails only with the connection, which ends it anyway
 
-func (in *inbox) next(ctx context.Context) (answer, error) {
-	wait := ctx
+// receive waits for the next message, as long as a request would.
+func (in *inbox) receive(ctx context.Context) (*nats.Msg, error) {
 	if waiting, _, _ := in.sub.Pending(); waiting == 0 {
-		var cancel context.CancelFunc
-		wait, cancel = context.WithTimeout(ctx, RequestTimeout)
-		defer cancel()
+		var done context.CancelFunc
+		ctx, done = in.broker.Request(ctx)
+		defer done()
 	}
-	m, err := in.sub.NextMsgWithContext(wait)
+	m, err := in.sub.NextMsgWithContext(ctx)
 	// Only a broken batch overflows the inbox, with a refusal for each message. The first has the cause, and is still there.
 	for errors.Is(err, nats.ErrSlowConsumer) {
-		m, err = in.sub.NextMsgWithContext(wait)
+		m, err = in.sub.NextMsgWithContext(ctx)
 	}
+	return m, err
+}
+
+// next returns the stream's next answer to a publish.
+func (in *inbox) next(ctx context.Context) (answer, error) {
+	m, err := in.receive(ctx)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return answer{}, errors.New("the stream is gone, or has no leader")
-	case err != nil && ctx.Err() == nil && wait.Err() != nil:
-		in.broker.ProbeConnection(ctx)
-		return answer{}, fmt.Errorf("no answer for %s", RequestTimeout)
+	case errors.Is(err, context.DeadlineExceeded):
+		return answer{}, fmt.Errorf("no answer for %s: %w", RequestTimeout, err)
 	case err != nil:
 		return answer{}, err
 	}

@@ -6,22 +6,33 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 // ErrDisconnected is the cause with which the context of a connection ends.
 var ErrDisconnected = errors.New("no connection to the broker")
 
-// link dials for the NATS client and follows the life of its connection.
+// link dials for the NATS client and follows the state of its connection.
 type link struct {
-	mu      sync.Mutex // guards all below
-	socket  net.Conn
-	dialErr error
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
+	created    time.Time
+	lastRead   atomic.Int64 // nanoseconds since created
+	reconnects atomic.Int64
+	// uploading counts the bytes of large messages that are sent and not yet acknowledged.
+	uploading atomic.Int64
+
+	mu        sync.Mutex // guards all below
+	socket    net.Conn
+	dialErr   error
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	dependent *link // is dropped with this one
 }
 
 func newLink() *link {
-	l := &link{}
+	l := &link{created: time.Now()}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	return l
 }
@@ -31,13 +42,14 @@ func (l *link) Dial(network, address string) (net.Conn, error) {
 	conn, err := net.DialTimeout(network, address, RequestTimeout)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.dialErr = err; err != nil {
+	l.dialErr = err
+	if err != nil {
 		return nil, err
 	}
 	l.socket = conn
-	// What a cut network has kept back must die with the socket. The kernel would go on sending it for minutes.
+	// Unsent bytes must be discarded with the socket. After a cut, the kernel would go on sending them for minutes.
 	setLinger(conn, 0)
-	return brittle{conn}, nil
+	return watchedConn{conn, l}, nil
 }
 
 func setLinger(conn net.Conn, seconds int) {
@@ -46,11 +58,15 @@ func setLinger(conn net.Conn, seconds int) {
 	}
 }
 
-// expectClose lets the socket end in the ordinary way, so that the server does not note a reset.
+// expectClose lets the socket end in the ordinary way, so that the server does not log a reset. It also ends a write
+// that is blocked, which would keep the client from closing.
 func (l *link) expectClose() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	setLinger(l.socket, -1)
+	if l.socket != nil {
+		setLinger(l.socket, -1)
+		_ = l.socket.SetWriteDeadline(time.Now().Add(time.Second)) // fails only on a socket that is closed
+	}
 }
 
 func (l *link) dialError() error {
@@ -59,7 +75,27 @@ func (l *link) dialError() error {
 	return l.dialErr
 }
 
-func (l *link) up() {
+// follow takes the state from a connection that the caller has dialled.
+func (l *link) follow(ctx context.Context, changes <-chan nats.Status) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case status, open := <-changes:
+			if status == nats.CONNECTED {
+				l.reconnected()
+			} else {
+				l.down(nil)
+			}
+			if !open {
+				return
+			}
+		}
+	}
+}
+
+func (l *link) reconnected() {
+	l.reconnects.Add(1)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ctx.Err() != nil {
@@ -83,23 +119,51 @@ func (l *link) context() context.Context {
 	return l.ctx
 }
 
+func (l *link) alsoDrop(dependent *link) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.dependent = dependent
+}
+
 // drop closes the socket under the client, which needs no lock that a blocked write could hold.
 func (l *link) drop() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.socket != nil {
-		_ = l.socket.Close()
+		_ = l.socket.Close() // it may be closed already
+	}
+	if l.dependent != nil {
+		l.dependent.drop()
 	}
 }
 
-// brittle closes a socket on which a write has failed. The client would go on writing after a timeout, and the server
-// would take those bytes for the rest of the message that was cut.
-type brittle struct{ net.Conn }
+func (l *link) sinceLastRead() time.Duration {
+	return time.Since(l.created) - time.Duration(l.lastRead.Load())
+}
 
-func (c brittle) Write(p []byte) (int, error) {
+// uploadTime is how long the large messages in flight may take to reach the server.
+func (l *link) uploadTime() time.Duration {
+	return time.Duration(l.uploading.Load()) * (time.Second / slowestUpload)
+}
+
+// watchedConn notes when bytes arrive.
+type watchedConn struct {
+	net.Conn
+	link *link
+}
+
+func (c watchedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.link.lastRead.Store(int64(time.Since(c.link.created)))
+	return n, err
+}
+
+// Write closes the socket if it fails. The client could go on writing, and the server would take those bytes for the
+// rest of the message that was cut.
+func (c watchedConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
 	if err != nil {
-		_ = c.Close()
+		_ = c.Close() // the write's error is the one to report
 	}
 	return n, err
 }

@@ -116,12 +116,17 @@ func TestEachLoginWorksAndItsWrongFormDoesNot(t *testing.T) {
 			fmt.Sprintf(`tls {cert_file: %q, key_file: %q}`, serverCert, serverKey),
 			broker.Options{TLSCA: serverCert}, broker.Options{TLSCA: clientCert},
 		},
+		"TLS first": {
+			fmt.Sprintf(`tls {cert_file: %q, key_file: %q, handshake_first: true}`, serverCert, serverKey),
+			broker.Options{TLSCA: serverCert, TLSFirst: true}, broker.Options{TLSCA: serverCert},
+		},
 		"client certificate": {
 			fmt.Sprintf(`tls {cert_file: %q, key_file: %q, ca_file: %q, verify: true}`, serverCert, serverKey, clientCert),
 			broker.Options{TLSCA: serverCert, TLSCert: clientCert, TLSKey: clientKey}, broker.Options{TLSCA: serverCert, TLSCert: serverCert, TLSKey: serverKey},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			url := guarded(t, c.config)
 			c.right.URL, c.wrong.URL = url, url
 			must(t, connect(t, c.right).Conn().Flush())
@@ -152,7 +157,7 @@ func TestNothingIsKeptForAfterAnOutage(t *testing.T) {
 	s.Await("a new connection", func(context.Context) error { return b.Connected().Err() })
 }
 
-func TestDoubtReplacesASilentConnection(t *testing.T) {
+func TestAProbeReplacesASilentConnection(t *testing.T) {
 	s := natstest.Start(t)
 	link := sftptest.StartLink(t, s.Addr, 0)
 	b := natstest.Connect(t, "nats://"+link.Addr)

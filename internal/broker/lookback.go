@@ -2,10 +2,8 @@ package broker
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Until returns the stream as if it ended at a sequence, which bounds a Scan.
@@ -35,24 +33,30 @@ func (s *Stream) Before(ctx context.Context, subject string, t time.Time) (uint6
 
 // Latest returns a subject's last n messages after a sequence, oldest first, without reading the whole stream.
 func (s *Stream) Latest(ctx context.Context, subject string, after uint64, n int) ([]*Stored, error) {
-	last, err := s.Last(ctx, subject)
-	if err != nil || last == nil {
-		return nil, err
+	end := s.Info.State.LastSeq
+	if !s.remote() { // Last could be too large for a leaf node
+		last, err := s.Last(ctx, subject)
+		if err != nil || last == nil {
+			return nil, err
+		}
+		end = min(end, last.Sequence)
 	}
 	after = max(after+1, s.Info.State.FirstSeq) - 1
 	var latest []*Stored
-	for end, span := min(last.Sequence, s.Info.State.LastSeq), uint64(n); end > after && len(latest) < n; span *= 4 {
+	for span := uint64(n); end > after && len(latest) < n; span *= 4 {
 		begin := end - min(span, end-after)
 		var earlier []*Stored
 		err := s.Until(end).Scan(ctx, subject, begin, func(m *Stored) {
-			if earlier = append(earlier, m); len(earlier)+len(latest) > n {
-				earlier[0], earlier = nil, earlier[1:]
+			earlier = append(earlier, m)
+			if len(earlier)+len(latest) > n {
+				earlier = slices.Delete(earlier, 0, 1)
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
-		latest, end = append(earlier, latest...), begin
+		latest = append(earlier, latest...)
+		end = begin
 	}
 	return latest, nil
 }
@@ -62,14 +66,10 @@ func (s *Stream) Count(ctx context.Context, subject string, after uint64) (uint6
 	if after >= s.Info.State.LastSeq {
 		return 0, nil
 	}
-	consumer, err := s.broker.js.CreateConsumer(ctx, s.Name(), jetstream.ConsumerConfig{
-		FilterSubject: subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: RequestTimeout,
-	})
+	c, err := s.openCursor(ctx, subject, after)
 	if err != nil {
-		return 0, fmt.Errorf("count the messages of the stream %s: %w", s.Name(), err)
+		return 0, err
 	}
-	info := consumer.CachedInfo()
-	_ = s.broker.js.DeleteConsumer(ctx, s.Name(), info.Name) // it also expires by itself
-	return info.NumPending, nil
+	c.close(ctx)
+	return c.pending, nil
 }

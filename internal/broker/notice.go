@@ -90,7 +90,7 @@ func (w *NoticeWriter) last(ctx context.Context, kind wire.Kind) (lastNotice, er
 		}
 		w.stream = stream
 	}
-	m, err := w.stream.Last(ctx, wire.NoticeSubject(w.workflow, kind))
+	m, err := w.stream.Last(ctx, w.stream.StoredAs(wire.NoticeSubject(w.workflow, kind)))
 	if m == nil {
 		return lastNotice{}, err
 	}
@@ -127,12 +127,14 @@ func (s *Stream) Announce(ctx context.Context, id string, n wire.Notice) error {
 
 // Store publishes one message, and returns its sequence once it is stored.
 func (b *Broker) Store(ctx context.Context, m *nats.Msg, conditions ...jetstream.PublishOpt) (uint64, error) {
+	ctx, done := b.Request(ctx)
+	defer done()
 	ack, err := b.js.PublishMsg(ctx, m, conditions...)
 	if err != nil {
-		return 0, err
+		return 0, b.Explain(err)
 	}
 	if ack.Sequence == 0 {
-		return 0, errUnstored
+		return 0, errDuplicateNotStored
 	}
 	return ack.Sequence, nil
 }

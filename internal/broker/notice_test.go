@@ -12,13 +12,13 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-func noticeStream(t *testing.T) *lane {
+func noticeStream(t *testing.T) *fixture {
 	s := natstest.Start(t)
 	s.Create(jetstream.StreamConfig{Name: "S", Subjects: []string{wire.NoticeSubjects, "theirs"}, Duplicates: forgetful})
-	return &lane{Server: s, t: t}
+	return &fixture{Server: s, t: t}
 }
 
-func (l *lane) wantNotices(want string) {
+func (l *fixture) wantNotices(want string) {
 	l.t.Helper()
 	var ids []string
 	for _, m := range l.Messages(wire.NoticeSubjects) {

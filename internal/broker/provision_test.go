@@ -15,7 +15,9 @@ import (
 )
 
 func dial(t *testing.T, o broker.Options) (*broker.Broker, error) {
-	o.Logger = slog.New(slog.DiscardHandler)
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
 	b, err := broker.Connect(t.Context(), o)
 	if err == nil {
 		t.Cleanup(b.Close)
@@ -31,14 +33,14 @@ func connect(t *testing.T, o broker.Options) *broker.Broker {
 }
 
 func TestCreatedStreamsRefuseRatherThanDiscard(t *testing.T) {
-	b := connect(t, broker.Options{URL: natstest.Start(t).URL(), AutoProvision: true, MaxAge: time.Minute})
-	events, err := b.EventStream(t.Context(), "a.*", "A", true)
+	b := connect(t, broker.Options{URL: natstest.Start(t).URL(), AutoProvision: true})
+	events, err := b.SourceStream(t.Context(), broker.Events{Subject: "a.*", Stream: "A", WorkQueue: true, MaxAge: time.Minute})
 	must(t, err)
 	rejects, err := b.RejectStream(t.Context(), "w")
 	must(t, err)
 	notices, err := b.NoticeStream(t.Context(), "w")
 	must(t, err)
-	for stream, age := range map[*broker.Stream]time.Duration{events: time.Minute, rejects: 0, notices: 30 * 24 * time.Hour} {
+	for stream, age := range map[*broker.Stream]time.Duration{events: time.Minute, rejects: 0, notices: broker.DefaultHistoryAge} {
 		c := stream.Info.Config
 		if c.MaxAge != age || c.Discard != jetstream.DiscardNew || !c.AllowBatchPublish || c.Storage != jetstream.FileStorage ||
 			(c.Retention == jetstream.WorkQueuePolicy) != (stream == events) {
@@ -54,13 +56,13 @@ func TestExistingStreamsAreUsedAndNeverAltered(t *testing.T) {
 	before, err := b.Stream(t.Context(), "MINE")
 	must(t, err)
 	for subject, want := range map[string]string{"narrow.*": "overlaps only a part", "other": "exists but does not take"} {
-		_, err := b.EventStream(t.Context(), subject, "MINE", false)
+		_, err := b.SourceStream(t.Context(), broker.Events{Subject: subject, Stream: "MINE"})
 		if _, misconfigured := errors.AsType[*broker.StreamConfigError](err); !misconfigured {
 			t.Errorf("%s: %v is no StreamConfigError", subject, err)
 		}
 		wantError(t, err, want)
 	}
-	found, err := b.EventStream(t.Context(), "wide.*.x", "NEW", true)
+	found, err := b.SourceStream(t.Context(), broker.Events{Subject: "wide.*.x", Stream: "NEW", WorkQueue: true, MaxAge: time.Minute})
 	must(t, err)
 	if diff := cmp.Diff(before.Info.Config, found.Info.Config); diff != "" || found.MaxMessage() != 5000 {
 		t.Errorf("it takes %d bytes, and differs: %s", found.MaxMessage(), diff)
@@ -70,7 +72,7 @@ func TestExistingStreamsAreUsedAndNeverAltered(t *testing.T) {
 func TestNothingIsCreatedUnasked(t *testing.T) {
 	s := natstest.Start(t)
 	b := connect(t, broker.Options{URL: s.URL()})
-	_, err := b.EventStream(t.Context(), "a", "A", false)
+	_, err := b.SourceStream(t.Context(), broker.Events{Subject: "a", Stream: "A"})
 	wantError(t, err, "nats.autoProvision")
 	_, err = b.Bucket(t.Context(), "kv", true)
 	wantError(t, err, "nats.autoProvision")
@@ -88,7 +90,7 @@ func TestReplicasApplyToStreamsAndTheBucket(t *testing.T) {
 	must(t, err)
 	bucket, err := b.Stream(t.Context(), "KV_kv")
 	must(t, err)
-	events, err := b.EventStream(t.Context(), "a", "A", false)
+	events, err := b.SourceStream(t.Context(), broker.Events{Subject: "a", Stream: "A"})
 	if must(t, err); events.Info.Config.Replicas != 3 || bucket.Info.Config.Replicas != 3 {
 		t.Errorf("the stream has %d replicas and the bucket %d", events.Info.Config.Replicas, bucket.Info.Config.Replicas)
 	}
@@ -96,7 +98,7 @@ func TestReplicasApplyToStreamsAndTheBucket(t *testing.T) {
 
 func TestDomain(t *testing.T) {
 	s := natstest.Start(t, func(o *server.Options) { o.JetStreamDomain = "hub" })
-	stream, err := connect(t, broker.Options{URL: s.URL(), AutoProvision: true, Domain: "hub"}).EventStream(t.Context(), "a", "A", false)
+	stream, err := connect(t, broker.Options{URL: s.URL(), AutoProvision: true, Domain: "hub"}).SourceStream(t.Context(), broker.Events{Subject: "a", Stream: "A"})
 	must(t, err)
 	_, err = stream.Last(t.Context(), "a")
 	must(t, err)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -37,136 +35,183 @@ type Lease interface {
 }
 
 // Publisher stores messages in one stream so that, whatever fails, the stream holds a prefix of them.
-// After any error it is spent: how far it came is found out by Fence and Scan. It is not safe for concurrent use.
+// After any error but a *NoConsumerError it is unusable, and Fence and Scan find out how far it came.
+// It is not safe for concurrent use.
 //
 // A message is identified by its Nats-Msg-Id or, without one, by its delivery and record headers.
 type Publisher struct {
-	tail   *tail
-	method method
-	room   room
-	err    error
+	guard    *guard
+	inbox    *inbox
+	method   method
+	capacity capacity
+	interest interest
+	window   window
+	err      error
 }
 
 // method is a way to publish a prefix.
 type method interface {
+	// publish may return before the message is stored.
 	publish(ctx context.Context, m *nats.Msg) error
+	// publishAlone follows a commit. It stores one message without copying it.
+	publishAlone(ctx context.Context, m *nats.Msg) error
 	commit(ctx context.Context) error
 }
 
-// Publisher starts publishing on a subject, which may hold wildcards, after the point at which the stream was looked up.
+// Publisher starts publishing after the point at which the stream was looked up.
 //
 // late, if not nil, recognises the messages of a predecessor whose work was recovered up to that point. Should one of
-// them still land, the Publisher fails, since the recovery has missed it.
-func (s *Stream) Publisher(subject string, tenure Lease, late func(*Stored) bool) (*Publisher, error) {
-	if s.Info.Config.NoAck {
-		return nil, &StreamConfigError{fmt.Sprintf("the stream %s acknowledges nothing (no_ack), so no file could ever be called stored", s.Name())}
+// them still arrive, the Publisher fails, since the recovery has missed it.
+func (s *Stream) Publisher(_ string, lease Lease, late func(*Stored) bool) (*Publisher, error) {
+	if err := s.checkAcknowledges(); err != nil {
+		return nil, err
 	}
 	inbox, err := s.broker.newInbox()
 	if err != nil {
 		return nil, err
 	}
-	t := &tail{stream: s, subject: subject, tenure: tenure, inbox: inbox, late: late, known: s.Info.State.LastSeq}
+	g := &guard{stream: s, lease: lease, late: late, lastSequence: s.Info.State.LastSeq}
+	p := &Publisher{guard: g, inbox: inbox, capacity: newCapacity(s), interest: interest{stream: s}, window: newWindow(s.broker)}
 	if s.Info.Config.AllowBatchPublish {
-		return &Publisher{tail: t, method: &fastIngest{tail: t}}, nil
+		p.method = newFastIngest(g, inbox)
+	} else {
+		p.method = newChain(g, inbox)
 	}
-	return &Publisher{tail: t, method: newChain(t), room: s.room()}, nil
+	return p, nil
+}
+
+func (s *Stream) checkAcknowledges() error {
+	if s.Info.Config.NoAck {
+		return &StreamConfigError{fmt.Sprintf("the stream %s acknowledges nothing (no_ack), so no file could ever be called stored", s.Name())}
+	}
+	return nil
 }
 
 // Publish sends a message, and may return before it is stored. The caller may then reuse all of m.
 func (p *Publisher) Publish(ctx context.Context, m *nats.Msg) error {
-	if p.err == nil {
-		p.fail(ctx, p.room.take(ctx, m))
+	if p.err != nil {
+		return p.err
 	}
-	if p.err == nil {
-		p.fail(ctx, p.method.publish(ctx, m))
+	err := p.publish(ctx, m)
+	if _, discarded := errors.AsType[*NoConsumerError](err); discarded {
+		return err
 	}
-	return p.err
+	return p.fail(ctx, err)
+}
+
+func (p *Publisher) publish(ctx context.Context, m *nats.Msg) error {
+	if err := p.interest.check(ctx, m.Subject); err != nil {
+		return err
+	}
+	if err := p.capacity.take(ctx, m, p.window.used); err != nil {
+		return err
+	}
+	size := len(m.Data) + usualHeaderBytes
+	if p.window.used > 0 && p.window.used+size > p.window.limit {
+		if err := p.method.commit(ctx); err != nil {
+			return err
+		}
+		p.window.adapt()
+	}
+	p.window.add(size)
+	if size <= min(p.window.limit, largeMessage) {
+		return p.method.publish(ctx, m)
+	}
+	return p.publishLarge(ctx, m)
+}
+
+// publishLarge sends a message that may take long to arrive. The server would abandon an open batch meanwhile.
+func (p *Publisher) publishLarge(ctx context.Context, m *nats.Msg) error {
+	if err := p.method.commit(ctx); err != nil {
+		return err
+	}
+	uploading := &p.guard.stream.broker.link.uploading
+	uploading.Add(int64(len(m.Data)))
+	defer uploading.Add(-int64(len(m.Data)))
+	if err := p.method.publishAlone(ctx, m); err != nil {
+		return err
+	}
+	p.window.adapt()
+	return nil
 }
 
 // Commit waits until all that was published is stored. It returns a sequence at or after the last of those messages,
 // and before any that will follow.
 func (p *Publisher) Commit(ctx context.Context) (uint64, error) {
-	if p.err == nil {
-		p.fail(ctx, p.method.commit(ctx))
+	if p.err != nil {
+		return p.guard.lastSequence, p.err
 	}
-	p.room.forget()
-	return p.tail.known, p.err
+	err := p.fail(ctx, p.method.commit(ctx))
+	p.window.reset()
+	p.capacity.reset()
+	p.interest.reset()
+	return p.guard.lastSequence, err
 }
 
-func (p *Publisher) fail(ctx context.Context, err error) {
-	if err != nil && ctx.Err() != nil {
+// fail makes an error, if there is one, the result of all later calls.
+func (p *Publisher) fail(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if err != nil {
-		p.err = fmt.Errorf("publish to the stream %s: %w", p.tail.stream.Name(), err)
-	}
+	stream := p.guard.stream
+	p.err = fmt.Errorf("publish to the stream %s: %w", stream.Name(), stream.broker.Explain(err))
+	return p.err
 }
 
 // Close frees the Publisher. It commits nothing.
-func (p *Publisher) Close() { p.tail.inbox.close() }
+func (p *Publisher) Close() { p.inbox.close() }
 
 const (
-	// guardTries is how often a guarded message may lose the race against other publishers before it goes unguarded.
-	guardTries = 6
-	// crowdedFor is how long the guard is then left off.
-	crowdedFor = time.Second
+	// windowTime is how long the bytes between two commits should take to arrive.
+	windowTime       = 2 * time.Second
+	leastWindowBytes = 128 << 10
+	// mostWindowBytes keeps large messages from flooding the server's queue.
+	mostWindowBytes = 16 << 20
+	// hostedWindowBytes is lower, since that queue is our own memory, and the disk's reserve must hold all publishers' windows.
+	hostedWindowBytes = 2 << 20
+	// largeMessage is the size above which a message is sent by itself on any link, which saves a copy of it.
+	largeMessage = 4 << 20
+	// usualHeaderBytes stands for a message's subject and headers, which are not worth counting.
+	usualHeaderBytes = 200
 )
 
-// tail follows the end of a stream, so that a message can be guarded: stored only if nothing else was stored since its
-// sender last knew that it held the lease. That is what makes a message harmless if it lies in a socket for an hour.
-type tail struct {
-	stream  *Stream
-	subject string
-	tenure  Lease
-	inbox   *inbox
-	late    func(*Stored) bool
-
-	known   uint64 // the stream's last sequence, as last learnt
-	misses  int    // guarded tries in a row that were refused
-	crowded time.Time
+// window bounds the bytes in flight by the speed of the link, so that other requests do not wait long behind them.
+type window struct {
+	limit, maxLimit int
+	used            int
+	began           time.Time
 }
 
-// guard prepares the first message of a batch or chain.
-func (t *tail) guard(header nats.Header) error {
-	if t.misses >= guardTries {
-		t.misses, t.crowded = 0, time.Now().Add(crowdedFor)
+func newWindow(b *Broker) window {
+	if b.Hosted() {
+		return window{limit: leastWindowBytes, maxLimit: hostedWindowBytes}
 	}
-	delete(header, jetstream.ExpectedLastSeqHeader)
-	// On a stream that others keep busy no guard ever holds. There the message id and the duplicate window stand in.
-	if time.Now().After(t.crowded) {
-		header[jetstream.ExpectedLastSeqHeader] = []string{strconv.FormatUint(t.known, 10)}
-	}
-	return t.tenure.Check()
+	return window{limit: leastWindowBytes, maxLimit: mostWindowBytes}
 }
 
-// missed learns where the stream ends, after a refusal that says that it was somewhere else.
-func (t *tail) missed(ctx context.Context, refusal error) error {
-	t.misses++
-	// The refusal mostly names the sequence, and each round trip saved is a better chance for the next try. A replicated
-	// stream names one that cannot be read yet.
-	_, named, _ := strings.Cut(refusal.Error(), "wrong last sequence: ")
-	last, err := strconv.ParseUint(named, 10, 64)
-	if err != nil || last <= t.known || t.misses == 1 || t.late != nil && t.stream.replicated() {
-		now, err := t.stream.Refresh(ctx)
-		if err != nil {
-			return err
-		}
-		if last = now.Info.State.LastSeq; !now.Info.Created.Equal(t.stream.Info.Created) || last < t.known {
-			return errors.New("the stream was recreated or went backwards")
-		}
+func (w *window) add(size int) {
+	if w.used == 0 {
+		w.began = time.Now()
 	}
-	if t.late != nil && last > t.known {
-		// A predecessor's message is guarded or chained too, so the very next place is the only one that it can take.
-		m, err := t.stream.get(ctx, getRequest{Sequence: t.known + 1})
-		if err != nil {
-			return err
-		}
-		if m != nil && t.late(m) {
-			return errors.New("a message of the last leader has arrived late")
-		}
+	w.used += size
+}
+
+// adapt is called when all that was added is stored.
+func (w *window) adapt() {
+	fitting := float64(w.used) * float64(windowTime) / float64(max(time.Since(w.began), time.Millisecond))
+	w.limit = int(max(leastWindowBytes, min(fitting, float64(w.maxLimit))))
+	w.used = 0
+}
+
+// reset is adapt for a window that was not filled, and so tells the link's speed only if it took long.
+func (w *window) reset() {
+	if w.used > 0 && time.Since(w.began) > windowTime {
+		w.adapt()
 	}
-	t.known = last
-	return nil
+	w.used = 0
 }
 
 func messageID(header nats.Header) string {

@@ -18,7 +18,7 @@ import (
 )
 
 func TestCommitStoresAllInOrder(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *fixture) {
 		p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
 		var all []string
 		for _, events := range [][]string{nil, {"A1"}, records(2, 9000), {"B1", "C1", "B2", "C2", "B3"}} {
@@ -35,7 +35,7 @@ func TestCommitStoresAllInOrder(t *testing.T) {
 func TestMessagesKeepTheirHeadersAndStayWithinTheirSize(t *testing.T) {
 	big := message("B1")
 	big.Header["Twice"], big.Data = []string{"1", "2"}, make([]byte, 1000)
-	eachMethod(t, jetstream.StreamConfig{MaxMsgSize: int32(broker.Size(big))}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{MaxMsgSize: int32(broker.Size(big))}, func(t *testing.T, l *fixture) {
 		p := l.publisher(l.Connect(), &lease{id: wire.NewID()}, nil)
 		must(t, errors.Join(publish(t.Context(), p, "A1"), p.Publish(t.Context(), big), store(t.Context(), p)))
 		if got := l.Messages("ours")[1].Header; !slices.Equal(got["Twice"], big.Header["Twice"]) || len(big.Header) != 3 {
@@ -50,7 +50,7 @@ func TestNothingIsStoredAfterARefusal(t *testing.T) {
 		"no room":   {MaxBytes: 1500, Discard: jetstream.DiscardNew},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachMethod(t, config, func(t *testing.T, l *lane) {
+			eachMethod(t, config, func(t *testing.T, l *fixture) {
 				p, large := l.publisher(l.Connect(), &lease{id: "L"}, nil), message("A3")
 				large.Data = make([]byte, 1400)
 				err := errors.Join(publish(t.Context(), p, "A1", "A2"), p.Publish(t.Context(), large), store(t.Context(), p, "A4", "A5"))
@@ -63,7 +63,7 @@ func TestNothingIsStoredAfterARefusal(t *testing.T) {
 }
 
 func TestOtherPublishersDisturbNothing(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *fixture) {
 		// One message comes between every look at the stream and the next try, so no guard ever holds.
 		p, events := l.publisher(l.Connect(), &lease{id: "L", onCheck: l.intrude}, nil), records(1, 200)
 		for some := range slices.Chunk(events, 20) {
@@ -76,18 +76,18 @@ func TestOtherPublishersDisturbNothing(t *testing.T) {
 }
 
 func TestNothingIsSentWithoutTheLease(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *lane) {
-		tenure := &lease{id: "L"}
-		p := l.publisher(l.Connect(), tenure, nil)
+	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *fixture) {
+		holder := &lease{id: "L"}
+		p := l.publisher(l.Connect(), holder, nil)
 		must(t, store(t.Context(), p, "A1"))
-		tenure.lost.Store(true)
+		holder.lost.Store(true)
 		wantError(t, store(t.Context(), p, "A2"), "the lease is lost")
 		l.want("A1")
 	})
 }
 
 func TestARecreatedStreamIsNoticed(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *fixture) {
 		p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
 		l.intrude()
 		must(t, store(t.Context(), p, "A1"))
@@ -99,7 +99,7 @@ func TestARecreatedStreamIsNoticed(t *testing.T) {
 }
 
 func TestAStreamThatWouldDiscardIsRefused(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy}, func(t *testing.T, l *fixture) {
 		for _, subject := range []string{"theirs", "ours"} {
 			wantError(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "L"}, nil), "A1"), "no consumer for ours")
 			_, err := l.JS.CreateConsumer(t.Context(), "S", jetstream.ConsumerConfig{Durable: subject, FilterSubject: subject})
@@ -108,13 +108,13 @@ func TestAStreamThatWouldDiscardIsRefused(t *testing.T) {
 		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "L"}, nil), "A1"))
 		l.want("A1")
 	})
-	l := newLane(t, natstest.Start(t), jetstream.StreamConfig{NoAck: true})
+	l := newFixture(t, natstest.Start(t), jetstream.StreamConfig{NoAck: true})
 	_, err := l.stream(l.Connect()).Publisher("ours", &lease{}, nil)
 	wantError(t, err, "no_ack")
 }
 
 func TestAWorkQueueKnowsWhatItHasHadAlready(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy}, func(t *testing.T, l *fixture) {
 		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "L"}, nil), records(1, 5)...))
 		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "M"}, nil), records(3, 8)...))
 		l.want(records(1, 8)...)
@@ -122,7 +122,7 @@ func TestAWorkQueueKnowsWhatItHasHadAlready(t *testing.T) {
 }
 
 func TestReplicasKnowThatABatchHasEnded(t *testing.T) {
-	l := newLane(t, natstest.StartCluster(t), jetstream.StreamConfig{AllowBatchPublish: true, Replicas: 3})
+	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{AllowBatchPublish: true, Replicas: 3})
 	p, all := l.publisher(l.Connect(), &lease{id: "L"}, nil), []string(nil)
 	for _, events := range [][]string{{"A1"}, records(2, 5), {"A6"}, records(7, 1500)} {
 		must(t, store(t.Context(), p, events...))
@@ -146,7 +146,7 @@ func BenchmarkPublisher(b *testing.B) {
 	for name, fast := range map[string]bool{"fast ingest": true, "chain": false} {
 		b.Run(name, func(b *testing.B) {
 			// The server is in this process, so its allocations are counted too.
-			l := newLane(b, natstest.Start(b), jetstream.StreamConfig{AllowBatchPublish: fast})
+			l := newFixture(b, natstest.Start(b), jetstream.StreamConfig{AllowBatchPublish: fast})
 			p, number := l.publisher(l.Connect(), &lease{id: wire.NewID()}, nil), make([]string, 1)
 			m := &nats.Msg{Subject: "ours", Data: fmt.Appendf(nil, "%200s", ""), Header: nats.Header{wire.FileDelivery: {wire.NewID()}, wire.FileRecord: number}}
 			b.SetBytes(int64(len(m.Data)))

@@ -50,7 +50,7 @@ func TestARejectKeepsNoConditionOfItsEvent(t *testing.T) {
 }
 
 func TestAStoredMessageCanBePublishedAgain(t *testing.T) {
-	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *lane) {
+	eachMethod(t, jetstream.StreamConfig{}, func(t *testing.T, l *fixture) {
 		must(t, store(t.Context(), l.publisher(l.Connect(), &lease{id: "L"}, nil), "A1", "A2"))
 		for _, m := range l.Messages("ours") {
 			_, err := l.JS.PublishMsg(t.Context(), &nats.Msg{Subject: "ours", Header: broker.WithoutServerHeaders(m.Header), Data: m.Data})

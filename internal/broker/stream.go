@@ -22,12 +22,14 @@ type Stream struct {
 
 // Stream looks a stream up by its name.
 func (b *Broker) Stream(ctx context.Context, name string) (*Stream, error) {
+	ctx, done := b.Request(ctx)
+	defer done()
 	s, err := b.js.Stream(ctx, name)
 	if err == nil {
 		err = fromLeader(s.CachedInfo())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the stream %s: %w", name, err)
+		return nil, fmt.Errorf("the stream %s: %w", name, b.Explain(err))
 	}
 	return &Stream{Info: s.CachedInfo(), broker: b}, nil
 }
@@ -54,16 +56,41 @@ func (s *Stream) Refresh(ctx context.Context) (*Stream, error) { return s.broker
 // subject that a client can send. Newer servers refuse a larger message, and older ones store it and cannot read it back.
 const maxFileStoreMessage = 32<<20 - 34 - 4096
 
-// MaxMessage is the most bytes of headers and payload together that the stream takes.
-func (s *Stream) MaxMessage() int {
+// MaxPayload is the lower of the server's max_payload and the stream's max_msg_size.
+func (s *Stream) MaxPayload() int {
 	limit := int(s.broker.conn.MaxPayload())
-	if s.Info.Config.Storage == jetstream.FileStorage {
-		limit = min(limit, maxFileStoreMessage)
-	}
 	if own := int(s.Info.Config.MaxMsgSize); own > 0 {
 		limit = min(limit, own)
 	}
 	return limit
+}
+
+// MaxMessage is the most bytes of headers and payload together that the stream can store and give back.
+func (s *Stream) MaxMessage() int {
+	limit := s.MaxPayload()
+	if s.Info.Config.Storage == jetstream.FileStorage {
+		limit = min(limit, maxFileStoreMessage)
+	}
+	if s.remote() && s.removesMessages() && s.Info.Config.AllowDirect {
+		limit = min(limit, int(s.broker.conn.MaxPayload())-directGetHeaders)
+	}
+	return limit
+}
+
+// InactiveThreshold returns the wanted inactive threshold of a consumer, or the stream's limit if that is lower.
+func (s *Stream) InactiveThreshold(wanted time.Duration) time.Duration {
+	if limit := s.Info.Config.ConsumerLimits.InactiveThreshold; limit > 0 {
+		return min(wanted, limit)
+	}
+	return wanted
+}
+
+// serverAtLeast is Broker.AtLeast for the server that holds the stream, which behind a leaf node may be of another version.
+func (s *Stream) serverAtLeast(major, minor int) bool {
+	if version := s.Info.Config.Metadata["_nats.ver"]; version != "" { // from NATS 2.11
+		return versionAtLeast(version, major, minor)
+	}
+	return !s.remote() && s.broker.AtLeast(major, minor)
 }
 
 // removesMessages reports whether a message may leave the stream as soon as it is read.
@@ -99,6 +126,12 @@ func (s *Stream) Last(ctx context.Context, subject string) (*Stored, error) {
 
 // Next returns the first message on a subject after a sequence, or nil.
 func (s *Stream) Next(ctx context.Context, subject string, after uint64) (*Stored, error) {
+	if s.remote() {
+		// A replica holds a prefix of the stream, so a message that it finds is the right one.
+		if m, err := s.nextUnencoded(ctx, subject, after); m != nil || err != nil {
+			return m, err
+		}
+	}
 	return s.get(ctx, getRequest{Sequence: after + 1, NextFor: subject})
 }
 
@@ -153,21 +186,21 @@ func (s *Stream) Purge(ctx context.Context, subject string, through uint64) (uin
 	return answer.Purged, err
 }
 
+func (s *Stream) apiSubject(operation string) string {
+	return s.broker.APIPrefix() + operation + "." + s.Name()
+}
+
 // call makes one request of the JetStream API about a stream.
 func call[Request, Answer any](ctx context.Context, s *Stream, operation string, request Request, answer *Answer) error {
-	prefix := jetstream.DefaultAPIPrefix
-	if domain := s.broker.opts.Domain; domain != "" {
-		prefix = "$JS." + domain + ".API."
-	}
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	reply, err := s.broker.conn.RequestWithContext(ctx, prefix+"STREAM."+operation+"."+s.Name(), body)
+	ctx, done := s.broker.Request(ctx)
+	defer done()
+	reply, err := s.broker.conn.RequestWithContext(ctx, s.apiSubject("STREAM."+operation), body)
 	if err != nil {
-		return fmt.Errorf("ask the stream %s: %w", s.Name(), err)
+		return fmt.Errorf("ask the stream %s: %w", s.Name(), s.broker.Explain(err))
 	}
 	var failure struct {
 		Error *jetstream.APIError `json:"error"`

@@ -12,7 +12,7 @@ import (
 
 func TestOnlyTheLeaderSaysWhereAStreamEnds(t *testing.T) {
 	t.Parallel()
-	l := newLane(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3})
+	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3})
 	b := l.Connect()
 	stream := l.stream(b)
 	for _, peer := range l.Peers {

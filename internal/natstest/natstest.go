@@ -47,6 +47,16 @@ func Start(t testing.TB, changes ...func(*server.Options)) *Server {
 
 func port(addr string) int { return int(netip.MustParseAddrPort(addr).Port()) }
 
+// StartWithConfig is Start with the lines of a configuration file. Its plain client logs in as no_auth_user, if there are users.
+func StartWithConfig(t testing.TB, config string) *Server {
+	t.Helper()
+	return Start(t, func(o *server.Options) {
+		if err := o.ProcessConfigString(config); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 // URL is the server's address as clients take it.
 func (s *Server) URL() string { return "nats://" + s.Addr }
 

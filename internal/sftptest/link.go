@@ -18,6 +18,7 @@ type Link struct {
 	delay          time.Duration // each way
 	sent, received atomic.Int64
 	cutAt          atomic.Int64
+	perByte        atomic.Int64 // nanoseconds
 
 	mu      sync.Mutex // guards flows and their fields
 	changed *sync.Cond // a flow was released or ended
@@ -68,6 +69,9 @@ func (l *Link) Freeze() { l.alter(func(f *flow) { f.frozen = true }) }
 // Hold delays all that clients send on the open connections, until it is called with false. The bytes arrive then even
 // if their sender has gone.
 func (l *Link) Hold(on bool) { l.alter(func(f *flow) { f.held = on }) }
+
+// Throttle limits each direction of each connection to so many bytes a second.
+func (l *Link) Throttle(rate int) { l.perByte.Store(int64(time.Second) / int64(rate)) }
 
 // Open counts the open connections.
 func (l *Link) Open() int {
@@ -134,6 +138,7 @@ func (l *Link) carry(ctx context.Context, client net.Conn, target string) {
 			for p := range transit {
 				if ctx.Err() == nil {
 					time.Sleep(time.Until(p.arrival))
+					time.Sleep(time.Duration(l.perByte.Load() * int64(len(p.data))))
 				}
 				if l.passes(ctx, f, to == server) {
 					_, _ = to.Write(p.data) // the pump that reads from there sees the same failure

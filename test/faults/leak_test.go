@@ -19,7 +19,7 @@ type holdings struct {
 
 // within allows for a poll or a renewal that is under way, and for numbers that have grown by a digit.
 func (h holdings) within(first holdings) bool {
-	return h.Goroutines <= first.Goroutines+3 && h.Descriptors <= first.Descriptors+1 && h.BrokerConnections == 1 && h.SFTPHandles == 0 &&
+	return h.Goroutines <= first.Goroutines+3 && h.Descriptors <= first.Descriptors+1 && h.BrokerConnections == 2 && h.SFTPHandles == 0 &&
 		h.Consumers <= first.Consumers && h.BucketKeys <= first.BucketKeys && h.BucketBytes <= first.BucketBytes+256
 }
 

@@ -180,7 +180,7 @@ func (p *pipe) crowd() {
 
 const (
 	baseConfig = `
-nats: {url: "nats://%s", replicas: %d}
+nats: {url: "nats://%s", replicas: %d, enableFastIngest: false}
 checkpoint: {leaseTimeout: %s}
 http: {listen: %q}
 sources:

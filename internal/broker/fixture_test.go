@@ -52,8 +52,8 @@ func (l *lease) Check() error {
 	return nil
 }
 
-// lane is a stream that takes "ours" and "theirs".
-type lane struct {
+// fixture is a stream that takes "ours" and "theirs".
+type fixture struct {
 	*natstest.Server
 	t      testing.TB
 	config jetstream.StreamConfig
@@ -62,42 +62,42 @@ type lane struct {
 // forgetful is the shortest duplicate window.
 const forgetful = 100 * time.Millisecond
 
-func newLane(t testing.TB, s *natstest.Server, config jetstream.StreamConfig) *lane {
+func newFixture(t testing.TB, s *natstest.Server, config jetstream.StreamConfig) *fixture {
 	config.Name, config.Subjects = "S", []string{"ours", "theirs"}
 	s.Create(config)
-	return &lane{s, t, config}
+	return &fixture{s, t, config}
 }
 
 // eachMethod runs a test with fast ingest and with chains.
-func eachMethod(t *testing.T, config jetstream.StreamConfig, test func(*testing.T, *lane)) {
+func eachMethod(t *testing.T, config jetstream.StreamConfig, test func(*testing.T, *fixture)) {
 	for name, fast := range map[string]bool{"fast ingest": true, "chain": false} {
 		t.Run(name, func(t *testing.T) {
 			config.AllowBatchPublish = fast
-			test(t, newLane(t, natstest.Start(t), config))
+			test(t, newFixture(t, natstest.Start(t), config))
 		})
 	}
 }
 
-func (l *lane) stream(b *broker.Broker) *broker.Stream {
+func (l *fixture) stream(b *broker.Broker) *broker.Stream {
 	s, err := b.Stream(l.t.Context(), "S")
 	must(l.t, err)
 	return s
 }
 
-func (l *lane) publisher(b *broker.Broker, tenure *lease, late func(*broker.Stored) bool) *broker.Publisher {
-	p, err := l.stream(b).Publisher("ours", tenure, late)
+func (l *fixture) publisher(b *broker.Broker, holder *lease, late func(*broker.Stored) bool) *broker.Publisher {
+	p, err := l.stream(b).Publisher("ours", holder, late)
 	must(l.t, err)
 	l.t.Cleanup(p.Close)
 	return p
 }
 
 // intrude stores another publisher's message.
-func (l *lane) intrude() {
+func (l *fixture) intrude() {
 	_, err := l.JS.Publish(l.t.Context(), "theirs", nil)
 	must(l.t, err)
 }
 
-func (l *lane) want(events ...string) {
+func (l *fixture) want(events ...string) {
 	l.t.Helper()
 	if got, want := strings.Join(l.Payloads("ours"), " "), strings.Join(events, " "); got != want {
 		l.t.Fatalf("the stream holds\n%.300s\nwant\n%.300s", got, want)
@@ -105,7 +105,7 @@ func (l *lane) want(events ...string) {
 }
 
 // forget waits until the stream has forgotten all ids so far.
-func (l *lane) forget() {
+func (l *fixture) forget() {
 	id := wire.NewID()
 	for stored := 0; stored < 2; time.Sleep(forgetful / 4) {
 		ack, err := l.JS.Publish(l.t.Context(), "theirs", nil, jetstream.WithMsgID(id))
@@ -118,14 +118,14 @@ func (l *lane) forget() {
 // straggler is a publisher whose bytes can be held up on their way.
 type straggler struct {
 	*broker.Publisher
-	lane   *lane
-	lease  *lease
-	link   *sftptest.Link
-	broker *broker.Broker
+	fixture *fixture
+	lease   *lease
+	link    *sftptest.Link
+	broker  *broker.Broker
 }
 
-func (l *lane) straggler() *straggler {
-	s := &straggler{lane: l, lease: &lease{id: "OLD"}, link: sftptest.StartLink(l.t, l.Addr, 0)}
+func (l *fixture) straggler() *straggler {
+	s := &straggler{fixture: l, lease: &lease{id: "OLD"}, link: sftptest.StartLink(l.t, l.Addr, 0)}
 	s.broker = natstest.Connect(l.t, "nats://"+s.link.Addr)
 	s.Publisher = l.publisher(s.broker, s.lease, nil)
 	return s
@@ -134,7 +134,7 @@ func (l *lane) straggler() *straggler {
 // stall sends events into the held link, and gives up waiting for answers.
 func (s *straggler) stall(events ...string) {
 	s.link.Hold(true)
-	ctx, cancel := context.WithCancel(s.lane.t.Context())
+	ctx, cancel := context.WithCancel(s.fixture.t.Context())
 	cancel()
 	_ = publish(ctx, s.Publisher, events...)
 }
@@ -142,8 +142,8 @@ func (s *straggler) stall(events ...string) {
 // arrive lets the held bytes go, and waits until the stream has dealt with them.
 func (s *straggler) arrive() {
 	s.link.Hold(false)
-	_, err := s.broker.JetStream().Publish(s.lane.t.Context(), "theirs", nil, jetstream.WithExpectStream("another"))
-	wantError(s.lane.t, err, "does not match")
+	_, err := s.broker.JetStream().Publish(s.fixture.t.Context(), "theirs", nil, jetstream.WithExpectStream("another"))
+	wantError(s.fixture.t, err, "does not match")
 }
 
 // message makes "A12" the record 12 of the delivery A.
