@@ -138,8 +138,8 @@ func (c *Client) inStreams(ctx context.Context, w config.Workflow) (reason strin
 
 func (c *Client) streamWithOutput(ctx context.Context, w config.Workflow) (name string, err error) {
 	for _, subject := range []string{wire.NoticeSubject(w.Name, wire.AnyKind), wire.RejectSubject(w.Name)} {
-		stream, last, err := c.lastOn(ctx, subject)
-		if err != nil || last != nil {
+		stream, first, err := c.firstOn(ctx, subject)
+		if err != nil || first != nil {
 			return stream, err
 		}
 	}
@@ -147,8 +147,8 @@ func (c *Client) streamWithOutput(ctx context.Context, w config.Workflow) (name 
 	if source == nil {
 		return "", nil
 	}
-	stream, last, err := c.lastOn(ctx, source.Subject.SubjectPattern(w.Name))
-	if err != nil || last == nil || stream != source.Stream || last.Header.Get(wire.FileDelivery) == "" {
+	stream, first, err := c.firstOn(ctx, source.Subject.SubjectPattern(w.Name))
+	if err != nil || first == nil || stream != source.Stream || first.Header.Get(wire.FileDelivery) == "" {
 		return "", err
 	}
 	if source.StreamExplicit { // then the events may be those of another source in this bucket
@@ -159,8 +159,8 @@ func (c *Client) streamWithOutput(ctx context.Context, w config.Workflow) (name 
 	return stream, nil
 }
 
-// lastOn returns the last message on a subject, or nil, and the name of its stream.
-func (c *Client) lastOn(ctx context.Context, subject string) (name string, last *broker.Stored, err error) {
+// firstOn returns the first message on a subject, or nil, and the name of its stream.
+func (c *Client) firstOn(ctx context.Context, subject string) (name string, first *broker.Stored, err error) {
 	stream, err := c.Broker.FindStream(ctx, subject)
 	if errors.Is(err, broker.ErrNoStream) {
 		return "", nil, nil
@@ -168,6 +168,6 @@ func (c *Client) lastOn(ctx context.Context, subject string) (name string, last 
 	if err != nil {
 		return "", nil, err
 	}
-	last, err = stream.Last(ctx, subject)
-	return stream.Name(), last, err
+	first, err = stream.Next(ctx, stream.StoredAs(subject), 0)
+	return stream.Name(), first, err
 }

@@ -29,7 +29,10 @@ var connectBackoff = backoff.Policy{First: 100 * time.Millisecond, Max: time.Sec
 // It fails only at the start, with a *StreamConfigError.
 func (c *Connector) Run(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
+	var outages sync.WaitGroup
+	defer outages.Wait()
 	defer fail(nil)
+	outages.Go(func() { c.reportOutages(ctx) })
 	client, err := c.connect(ctx, false)
 	if client == nil {
 		return err
@@ -42,6 +45,8 @@ func (c *Connector) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	running := c.Config()
+	stopNotifying := c.startNotifying(ctx, running)
 	for _, s := range supervisors {
 		s.onConfigError = fail
 		workers.start(ctx, s)
@@ -52,12 +57,18 @@ func (c *Connector) Run(ctx context.Context) error {
 		select {
 		case <-c.applied:
 			cfg, boards := c.current()
+			if !cfg.SameSection(running, "notify") {
+				stopNotifying()
+				stopNotifying = c.startNotifying(ctx, cfg)
+			}
 			workers.apply(ctx, client.withConfig(cfg), boards)
+			running = cfg
 		case name := <-changed:
 			workers.recheck(name)
 		case <-ctx.Done():
 		}
 	}
+	tasks.Go(stopNotifying)
 	c.await(ctx, &tasks)
 	if isConfigError(context.Cause(ctx)) {
 		return context.Cause(ctx)
@@ -91,6 +102,7 @@ func (c *Connector) once(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer sendOnce(ctx, c.prepareSenders(ctx, c.Config()))
 
 	var tasks, sources sync.WaitGroup
 	failures := make(chan error, len(supervisors))

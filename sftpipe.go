@@ -147,7 +147,7 @@ func (c *Connector) Reload(load func() (*config.Config, error)) error {
 		c.reloadError = wire.Line(err.Error())
 	} else {
 		c.setConfig(cfg)
-		notify(c.applied)
+		wake(c.applied)
 	}
 	for _, board := range c.boards {
 		board.SetReloadError(c.reloadError)
@@ -171,8 +171,8 @@ func checkReloadable(old, next *config.Config) (err error) {
 	return err
 }
 
-// notify signals a channel that has room for one signal, and never waits.
-func notify(c chan<- struct{}) {
+// wake signals a channel that has room for one signal, and never waits.
+func wake(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

@@ -61,6 +61,6 @@ func (ws workers) apply(ctx context.Context, client *Client, boards map[string]*
 // recheck tells a workflow that its stored record has changed.
 func (ws workers) recheck(name string) {
 	if w := ws.byName[name]; w != nil {
-		notify(w.supervisor.recordChanged)
+		wake(w.supervisor.recordChanged)
 	}
 }

@@ -110,7 +110,9 @@ func (s *Store) workflowsThatRan(ctx context.Context, pattern string) ([]string,
 		}
 		for subject := range subjects {
 			tokens := strings.Split(strings.TrimPrefix(subject, s.subject("")), ".")
-			names = append(names, tokens[1])
+			if !strings.HasPrefix(tokens[1], hookPrefix) {
+				names = append(names, tokens[1])
+			}
 		}
 	}
 	slices.Sort(names)

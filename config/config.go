@@ -23,6 +23,8 @@ type Config struct {
 	HTTP HTTP `key:"http"`
 	// The log, which goes to standard error.
 	Log Log `key:"log"`
+	// Where people are told of trouble: a list of `{url, on}`.
+	Notify []Notify `key:"notify"`
 	// Workflows from SFTP to the broker, by name. A name is made of a-z, 0-9 and `-`.
 	Sources map[string]*Source `key:"sources"`
 	// Workflows from the broker to SFTP, by name. A name is made of a-z, 0-9 and `-`.

@@ -90,6 +90,8 @@ func (s scope) decodeValue(v reflect.Value, from *setting, r valueReader) {
 		s.decodeSection(reflect.Indirect(v), from)
 	case t == reflect.TypeFor[[]Dependency]():
 		v.Set(reflect.ValueOf(s.decodeDependencies(from, r)))
+	case t == reflect.TypeFor[[]Notify]():
+		v.Set(reflect.ValueOf(s.decodeNotify(from)))
 	case t.Kind() == reflect.Map:
 		v.Set(reflect.MakeMap(t))
 		for _, entry := range s.entries(from) {
@@ -99,6 +101,7 @@ func (s scope) decodeValue(v reflect.Value, from *setting, r valueReader) {
 			v.SetMapIndex(reflect.ValueOf(entry.key), item)
 		}
 	case t.Kind() == reflect.Slice:
+		v.SetZero() // drops the default
 		for _, entry := range listItems(from, r.is("exact")) {
 			item := reflect.New(t.Elem()).Elem()
 			s.decodeValue(item, entry, r)

@@ -60,6 +60,12 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 		return nil
 	}
 	path, section := []string{head}, sectionOf(sections[i].Type)
+	if head == "notify" {
+		if rest == "" {
+			return path
+		}
+		section = reflect.TypeFor[Notify]()
+	}
 	if section == nil {
 		var workflow string
 		workflow, rest, _ = strings.Cut(rest, "_")

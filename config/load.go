@@ -136,7 +136,7 @@ func FromURL(address string, pairs, environ []string) (*Config, error) {
 	}
 	for key, value := range s.readPairs(append(all, pairs...)) {
 		path := optionPath(key)
-		if !slices.Contains([]string{"nats", "checkpoint", "http", "log"}, path[0]) {
+		if !slices.Contains([]string{"nats", "checkpoint", "http", "log", "notify"}, path[0]) {
 			path = append([]string{"sources", URLWorkflow}, path...)
 		}
 		root.override(path, value, "")

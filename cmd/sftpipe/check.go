@@ -19,7 +19,8 @@ import (
 )
 
 func newCheck() *cobra.Command {
-	return &cobra.Command{
+	var tryHooks bool
+	cmd := &cobra.Command{
 		Use:   "check [WORKFLOW ... | URL [option=value ...]]",
 		Short: "Check the configuration and the servers, and say which files would be taken",
 		Long: `Validates the configuration, logs in to the broker and to every server, and lists the
@@ -50,9 +51,26 @@ files that would be taken and why others would not. It changes nothing.`,
 					faults = errors.Join(faults, fmt.Errorf("%s: %w", w.Name, err))
 				}
 			}
-			return errors.Join(faults, printRetired(ctx, out, client))
+			faults = errors.Join(faults, printRetired(ctx, out, client))
+			if tryHooks {
+				faults = errors.Join(faults, checkHooks(ctx, out, cfg))
+			}
+			return faults
 		},
 	}
+	cmd.Flags().BoolVar(&tryHooks, "notify", false, "also send a test message to each URL in notify")
+	return cmd
+}
+
+func checkHooks(ctx context.Context, out io.Writer, cfg *config.Config) error {
+	if len(cfg.Notify) == 0 {
+		return usageError{errors.New("--notify needs notify in the configuration")}
+	}
+	if err := sftpipe.TryHooks(ctx, cfg); err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "\nnotify: each URL has taken a test message")
+	return nil
 }
 
 // checkProgress looks for a workflow's checkpoints.

@@ -154,7 +154,7 @@ func (c *tailCommand) printNew(ctx context.Context, b *broker.Broker, topics []t
 			return err
 		}
 		for _, stream := range streams {
-			err := c.printStream(ctx, stream, t.subject, limited)
+			err := c.printStream(ctx, stream, stream.StoredAs(t.subject), limited)
 			if flushErr := c.printer.flush(); flushErr != nil {
 				return flushErr
 			} else if err != nil {
