@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -9,13 +10,17 @@ import (
 // Sink is a sink's checkpoint. The sink bounds each of its lists, so that it stays far below a broker's max_payload.
 type Sink struct {
 	// Run names the attempt that wrote the record last.
-	Run     string     `json:"run"`
+	Run string `json:"run"`
+	// Server is the account and address at which Open and Sealed were written. Format 1 did not record it.
+	Server  string     `json:"server,omitempty"`
 	Stream  SinkStream `json:"stream"`
 	Through Place      `json:"through"`
 	// Index is the last number that was given to a sealed file.
 	Index int64 `json:"index"`
 	// Window is the time up to which every window of the schedule has had its file. It is kept for writeEmpty only.
 	Window time.Time `json:"window,omitzero"`
+	// LastWindow is the end of the window of the last sealed file. A further file of that window is a Part.
+	LastWindow time.Time `json:"lastWindow,omitzero"`
 	// Open is what exists on the server and is not sealed. A recovery removes it.
 	Open SinkFiles `json:"open,omitzero"`
 	// Sealed is whole, and counted in Through. A recovery finishes it.
@@ -24,6 +29,24 @@ type Sink struct {
 	// Gaps are those after Through that have been announced, in order.
 	Gaps  []wire.Gap `json:"gaps,omitempty"`
 	Relay Relay      `json:"relay,omitzero"`
+	// Vanished is set from when someone took a temporary file away until writing is known to be safe again.
+	Vanished SinkVanished `json:"vanished,omitzero"`
+}
+
+// ReadAfter returns the sequence after which a sink resumes reading.
+func (s Sink) ReadAfter() uint64 {
+	after := s.Through.Sequence
+	for _, d := range s.Relay.Unfinished {
+		after = min(after, d.First-1)
+	}
+	return after
+}
+
+// SinkVanished is a temporary file that was gone before its rename.
+type SinkVanished struct {
+	Path wire.Path `json:"path"`
+	// TempFileName is the option as it was then.
+	TempFileName string `json:"tempFileName,omitempty"`
 }
 
 // SinkStream says what a sink's sequences refer to.
@@ -45,7 +68,7 @@ type Place struct {
 	Time time.Time `json:"time,omitzero"`
 }
 
-// SinkFiles are files that were open together.
+// SinkFiles are files that are listed or sealed together.
 type SinkFiles struct {
 	// ID is set on sealing, and is part of the ids of the files' notices.
 	ID     string     `json:"id,omitempty"`
@@ -62,6 +85,13 @@ type SinkFile struct {
 	Marker Staged `json:"marker,omitzero"`
 	// Override lets the file replace another.
 	Override bool `json:"override,omitempty"`
+	// Part marks a file whose name may be that of an earlier part of its window. It never replaces a file.
+	Part bool `json:"part,omitempty"`
+	// Index is the file's number. Files with the same number are renamed together, and before any that follow them.
+	// In format 1 it is 0, and all sealed files have the number Sink.Index.
+	Index int64 `json:"index,omitempty"`
+	// Window is the start of the file's window.
+	Window time.Time `json:"window,omitzero"`
 
 	FirstSequence uint64 `json:"firstSequence,omitempty"`
 	LastSequence  uint64 `json:"lastSequence,omitempty"`
@@ -83,6 +113,9 @@ type Staged struct {
 	// Temp is empty for a file that is written under its final name.
 	Temp wire.Path `json:"temp,omitempty"`
 }
+
+// WrittenAs returns the path under which the file is written.
+func (s Staged) WrittenAs() wire.Path { return cmp.Or(s.Temp, s.Final) }
 
 // SinkRejects says how to find the rejects that were stored for events after Through.
 type SinkRejects struct {
@@ -116,10 +149,10 @@ type SinkDelivery struct {
 	First uint64 `json:"first"`
 }
 
-// Sink returns the place of a sink's checkpoint.
+// Sink returns the cell of a sink's checkpoint.
 func (s *Store) Sink(workflow string) *Cell[Sink] {
 	return &Cell[Sink]{store: s, key: "sink." + workflow}
 }
 
-// ConsumerPrefix begins the names of a sink's consumers. Workflows of one name in two buckets are strangers.
+// ConsumerPrefix begins the names of a sink's consumers. It keeps workflows of one name in two buckets apart.
 func (s *Store) ConsumerPrefix(workflow string) string { return s.kv.Bucket() + "_" + workflow + "_" }

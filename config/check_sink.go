@@ -174,6 +174,12 @@ func (s scope) checkRotation(sink *Sink) {
 	case sink.RotateEvents == 0 && sink.RotateSize == 0 && sink.RotateInterval == 0:
 		s.fail("rotateInterval", "with no rotateEvents, rotateSize or rotateSchedule either, no file would ever be finished")
 	}
+	if !sink.HasIndex() && !s.given("rotateSize") && (s.given("rotateSchedule") || sink.RotateInterval > 0) {
+		sink.RotateSize = 0
+	}
+	if !sink.HasIndex() && s.given("rotateSchedule") && (sink.RotateEvents > 0 || sink.RotateSize > 0) {
+		s.warn("numbered", "is false, so a window that rotateEvents or rotateSize cuts has two files of one name, and the second waits until the first is collected")
+	}
 	if sink.WriteEmpty && !s.given("rotateSchedule") {
 		s.fail("writeEmpty", "needs rotateSchedule, whose windows say when a file is due")
 	}
@@ -189,9 +195,9 @@ func (s scope) checkSinkNames(sink *Sink) {
 	} else if found := sink.FileName.Placeholders(expr.Window); found != nil {
 		s.fail("fileName", "%s needs rotateSchedule, which makes the windows", found[0])
 	}
-	ofName := ofOutput | expr.Subject | expr.Header | expr.JSON
+	ofName := ofOutput | expr.Subject | expr.Header | expr.Payload
 	if sink.FileType == FileTypeBinary {
-		ofName = ofName&^expr.JSON | expr.FileName
+		ofName = ofName&^expr.Payload | expr.FileName
 	}
 	s.checkPlaceholders("fileName", sink.FileName, ofName)
 	s.checkInside("fileName", sink.FileName)

@@ -26,7 +26,8 @@ type Sink struct {
 	Numbered bool `key:"numbered" shown:"true; false for binary"`
 	// Closes a file at this many events.
 	RotateEvents int64 `key:"rotateEvents" shown:"no limit"`
-	// Closes a file before it passes this size, which only a single event may; 0 is no limit.
+	// Closes a file before it passes this size, which only a single event may; 0 is no limit. The default does not
+	// apply to names without a number, where it would cut a window in two.
 	RotateSize Size `key:"rotateSize" default:"128MiB"`
 	// Closes a file this long after its first event; 0 is no limit.
 	RotateInterval time.Duration `key:"rotateInterval" default:"1m"` // 0 with RotateSchedule
@@ -47,13 +48,15 @@ type Sink struct {
 	EventDelimiter string `key:"eventDelimiter" default:"\\n" exact:"true"` // with those escapes resolved
 	// With `json`, objects become the rows of a delimited file. With `text`, each payload is a row already.
 	PayloadFormat PayloadFormat `key:"payloadFormat" default:"json" oneof:"json text"`
-	// The columns: a list, or one text joined by the separator. Without it, an event with a new key starts a new file.
+	// The columns: a list, or one text joined by the separator. Without it, a new key adds a column, which starts a new
+	// file if names are numbered.
 	ParamNames []string `key:"paramNames" shown:"the keys of the file's first event" exact:"true"` // already split
 	// What separates values: any text.
 	ParamDelimiter string `key:"paramDelimiter" shown:"a comma; a tab for .tsv" exact:"true"` // with escapes resolved
 	// Starts a delimited file with the names of its columns.
 	WriteHeaderLine bool `key:"writeHeaderLine" default:"true"`
-	// Puts `'` before a cell that a spreadsheet would run. Numbers and phone numbers are untouched.
+	// Puts `'` before a cell that a spreadsheet would run. Numbers, phone numbers and plain words after a
+	// sign are untouched.
 	EscapeFormulas bool `key:"escapeFormulas" default:"true"`
 	// The character set.
 	Charset string `key:"charset" shown:"UTF-8"`
@@ -80,6 +83,12 @@ type Sink struct {
 	// NoTempFile is true for "tempFileName: none".
 	NoTempFile bool
 }
+
+// HasIndex reports whether the names of files hold their number, which makes each name a new one.
+func (s *Sink) HasIndex() bool { return s.Numbered || s.FileName.Uses(expr.Index) }
+
+// Account names the server and the user, which together say whose files a path refers to.
+func (s *Sink) Account() string { return s.Username + "@" + s.URL.Addr() }
 
 type (
 	// Deliver says where a new sink starts.

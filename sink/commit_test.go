@@ -28,7 +28,7 @@ func (w *world) round(n int) (verify func(collected []string)) {
 	w.publish(a, bad, b)
 	w.publishOn("orders.other", "not the sink's")
 	w.publish(a, b, bad+" too")
-	notices, rejects := len(w.told(wire.FileWritten)), len(w.rejected())
+	notices, rejects := len(w.announced(wire.FileWritten)), len(w.rejected())
 	return func(collected []string) {
 		w.t.Helper()
 		first, second := fmt.Sprintf("-%06d.ndjson", 2*n-1), fmt.Sprintf("-%06d.ndjson", 2*n)
@@ -36,10 +36,28 @@ func (w *world) round(n int) (verify func(collected []string)) {
 		want(w.t, fmt.Sprint("files of round ", n), collected, "a"+first+".ok=", "a"+first+"="+a+"\n"+a+"\n",
 			"b"+first+".ok=", "b"+first+"="+b+"\n", "b"+second+".ok=", "b"+second+"="+b+"\n")
 		want(w.t, "files left", w.written())
-		want(w.t, "notices", w.told(wire.FileWritten)[notices:], "a"+first, "b"+first, "b"+second)
+		want(w.t, "notices", w.announced(wire.FileWritten)[notices:], "a"+first, "b"+first, "b"+second)
 		want(w.t, "rejects", w.rejected()[rejects:], bad, bad+" too")
 		w.wantAcknowledged()
 	}
+}
+
+// killAfterStart runs a sink until it dies before a step. The first write of a run, which only takes the checkpoint over,
+// does not count.
+func (w *world) killAfterStart(s *testSink, at step) {
+	w.t.Helper()
+	var started, dead atomic.Bool
+	s.steps.before(func(now step) error {
+		if started.Swap(true) && now == at {
+			dead.Store(true)
+		}
+		if dead.Load() {
+			return errKilled
+		}
+		return nil
+	})
+	wantError(w.t, w.drain(s), "killed")
+	s.steps.before(nil)
 }
 
 func (w *world) shareStream() {
@@ -73,15 +91,14 @@ func TestKilledAfterEveryStep(t *testing.T) {
 	})
 }
 
-func TestNewsIsToldOnceBeyondTheDuplicateWindow(t *testing.T) {
+func TestNoticesAndRejectsAreStoredOnceBeyondTheDuplicateWindow(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, jetstream.LimitsPolicy)
 	w.forgetIDs()
 	verify, s := w.round(1), w.sink(sorting)
-	for _, at := range []step{stepClosed, stepAnnounced, stepRejected} {
-		killAt(s, 1, at)
-		wantError(t, w.drain(s), "killed")
-		time.Sleep(300 * time.Millisecond)
+	for _, at := range []step{stepClose, stepSeal, stepFinish} {
+		w.killAfterStart(s, at)
+		time.Sleep(300 * time.Millisecond) // the shortest duplicate window passes
 	}
 	w.once(sorting)
 	verify(w.collect())
@@ -113,17 +130,18 @@ func TestEveryAnswerOfTheServerIsLost(t *testing.T) {
 func TestLeaderWakesAfterItsSuccessor(t *testing.T) {
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.shareStream()
-		steps := []step{stepListed, stepCreated, stepRejected, stepClosed, stepSealed, stepRenamed, stepMarked, stepAnnounced, stepFinished}
+		steps := []step{stepList, stepCreate, stepReject, stepClose, stepSeal, stepRename, stepMark, stepNotice, stepFinish}
 		for i, at := range steps {
-			verify, old := w.round(i+1), w.sink(sorting)
+			verify, old := w.round(i+1), w.sink(sorting, pollRarely)
+			previous := w.checkpoint().Run
 			paused, wake, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 			pause := sync.OnceFunc(func() { close(paused); <-wake })
-			old.reached = func(s step) error {
-				if s == at {
+			old.steps.before(func(s step) error {
+				if s == at && w.checkpoint().Run != previous {
 					pause()
 				}
 				return nil
-			}
+			})
 			lease, err := w.store.Acquire(t.Context(), checkpoint.Candidate{Workflow: "export", Shared: true, Timeout: time.Minute, Board: old.Board})
 			check(t, err)
 			go func() { done <- old.Run(t.Context(), lease, drained()) }()
@@ -132,7 +150,7 @@ func TestLeaderWakesAfterItsSuccessor(t *testing.T) {
 			collected := w.collect()
 			close(wake)
 			if err := <-done; err == nil {
-				t.Errorf("the old leader, paused when %s, went on", at)
+				t.Errorf("the old leader, paused before %q, went on", at)
 			}
 			lease.Release()
 			verify(append(collected, w.collect()...))
@@ -201,24 +219,6 @@ func TestTakenName(t *testing.T) {
 	}
 }
 
-func TestTemporaryFileIsTakenAway(t *testing.T) {
-	t.Parallel()
-	for _, at := range []step{stepCreated, stepSealed} {
-		w := newWorld(t, jetstream.WorkQueuePolicy)
-		w.publish("a")
-		s := w.sink("")
-		s.reached = func(now step) error {
-			if now == at {
-				w.sftp.Remove("out/" + w.sftp.Files("out")[0])
-			}
-			return nil
-		}
-		wantError(t, w.drain(s), "taken away")
-		w.once("")
-		want(t, "files", w.written(), "export-000001.txt=a\n")
-	}
-}
-
 func TestServerThatRefusesRenamesAndRemovals(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, jetstream.LimitsPolicy)
@@ -230,11 +230,9 @@ func TestServerThatRefusesRenamesAndRemovals(t *testing.T) {
 	})
 	w.publish("a", "b")
 	s := w.sink(`tempFileName: none, doneFileName: done`)
-	for _, at := range []step{stepCreated, stepRemoved, stepClosed, stepSealed} {
-		killAt(s, 1, at)
-		wantError(t, w.drain(s), "killed")
+	for _, at := range []step{stepClose, stepCreate, stepSeal, stepNotice} {
+		w.killAfterStart(s, at)
 	}
-	killAt(s, 1<<30)
 	check(t, w.drain(s))
 	want(t, "files", w.written(), "done=", "export-000001.txt=a\nb\n")
 }
@@ -244,9 +242,8 @@ func TestRealServers(t *testing.T) {
 	test := func(t *testing.T, server *sftptest.Server) {
 		w := newWorldOn(t, jetstream.WorkQueuePolicy, server)
 		verify, s := w.round(1), w.sink(sorting)
-		for _, at := range []step{stepClosed, stepRenamed} {
-			killAt(s, 1, at)
-			wantError(t, w.drain(s), "killed")
+		for _, at := range []step{stepSeal, stepMark} {
+			w.killAfterStart(s, at)
 		}
 		collected := w.collect()
 		w.once(sorting)
@@ -311,7 +308,9 @@ func TestBrokerRestartsUnderAnOpenFile(t *testing.T) {
 		}
 		lease.Release()
 		w.nats.Resume()
-		eventually(t, "connections", func() bool { return w.broker.Connected().Err() == nil && w.nats.JS.Conn().IsConnected() })
+		eventually(t, "connections", func() bool {
+			return w.broker.Connected().Err() == nil && s.Broker.Connected().Err() == nil && w.nats.JS.Conn().IsConnected()
+		})
 		w.publish("d")
 		check(t, w.drain(s))
 		want(t, "files", w.written(), "export-000001.txt=a\nb\n", "export-000002.txt=c\nd\n")

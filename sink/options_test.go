@@ -2,7 +2,6 @@ package sink
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/codec"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -44,7 +44,7 @@ func TestOptions(t *testing.T) {
 		},
 		`eventDelimiter: '\r\n'`: {list("a", "b"), list("export-000001.txt=a\r\nb\r\n"), nil},
 		"fileName: o.csv": {
-			list(row, `{"c":1,"c":2}`, `{"b":2}`, `{"c":3}`), list("o-000001.csv=a,b\n1,'=x\n,2\n", "o-000002.csv=c\n3\n"), list(`{"c":1,"c":2}`),
+			list(row, `{"c":1,"c":2}`, `{"b":2}`, `{"c":3}`), list("o-000001.csv=a,b\n1,'=x\n,2\n", "o-000002.csv=a,b,c\n,,3\n"), list(`{"c":1,"c":2}`),
 		},
 		"fileName: o.tsv":                         {list(row), list("o-000001.tsv=a\tb\n1\t'=x\n"), nil},
 		`fileName: o.csv, paramDelimiter: ";"`:    {list(row), list("o-000001.csv=a;b\n1;'=x\n"), nil},
@@ -73,7 +73,7 @@ func TestSummaryAndWarnings(t *testing.T) {
 	w.publish(`{"a":"=1","b":1}`, "bad", `{"a":2,"b":2}`)
 	w.once("fileName: o.csv, paramNames: a")
 	want(t, "notice", []wire.File{*w.notices(wire.FileWritten)[0].File}, wire.File{
-		Path: "o-000001.csv", Size: 8, Records: 2, Rejected: 1, FirstSequence: 1, LastSequence: 3,
+		Path: "o-000001.csv", Size: 8, Records: 2, Rejected: 1, Stream: "ORDERS", Subject: subject, FirstSequence: 1, LastSequence: 3,
 		Notes: list("cells escaped so that a spreadsheet does not run them: 1"),
 	})
 	want(t, "log", []int{w.logged("key=b"), w.logged("escapedFormulas=1")}, 1, 1)
@@ -99,8 +99,7 @@ func TestTemporaryNames(t *testing.T) {
 		w := newWorld(t, jetstream.LimitsPolicy)
 		w.publish("a")
 		s := w.sink("fileName: d/o.txt, " + option)
-		killAt(s, 1, stepClosed)
-		wantError(t, w.drain(s), "killed")
+		w.killAfterStart(s, stepSeal)
 		if files := w.sftp.Files("."); len(files) != 1 || !regexp.MustCompile(pattern).MatchString(files[0]) {
 			t.Errorf("%s: written as %q", option, files)
 		}
@@ -131,7 +130,7 @@ func TestDisconnect(t *testing.T) {
 		for n := range 2 {
 			w.publish("a")
 			eventually(t, "a file, and the connection as it should be", func() bool {
-				return len(w.told(wire.FileWritten)) > n && link.Open() == open
+				return len(w.announced(wire.FileWritten)) > n && link.Open() == open
 			})
 		}
 		if again := w.sftp.Accepted() > 1; again != disconnect {
@@ -143,8 +142,7 @@ func TestDisconnect(t *testing.T) {
 func TestRotateInterval(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, jetstream.LimitsPolicy)
-	s := w.sink("rotateInterval: 50ms")
-	s.tick = time.Hour
+	s := w.sink("rotateInterval: 50ms", pollRarely)
 	w.start(s)
 	for _, name := range list("out/export-000001.txt", "out/export-000002.txt") {
 		w.publish("a")
@@ -173,10 +171,9 @@ func TestScheduleCutsByStoredTime(t *testing.T) {
 			if writeEmpty {
 				wanted = append(wanted, name(stored[1].Time.Add(time.Second))+"=[\n]\n")
 			}
-			s := w.sink(fmt.Sprint(everySecond, ", writeEmpty: ", writeEmpty))
-			s.tick = time.Hour
+			s := w.sink(fmt.Sprint(everySecond, ", writeEmpty: ", writeEmpty), pollRarely)
 			stop := w.start(s)
-			eventually(t, "the windows to end", func() bool { return len(w.told(wire.FileWritten)) >= len(wanted) })
+			eventually(t, "the windows to end", func() bool { return len(w.announced(wire.FileWritten)) >= len(wanted) })
 			stop()
 			want(t, "files", w.written()[:len(wanted)], wanted...)
 		})
@@ -198,18 +195,19 @@ func TestRestartDoesNotCutAWindow(t *testing.T) {
 }
 
 func TestManySortedFiles(t *testing.T) {
+	const maxFiles = 256
 	for _, options := range list(`fileName: "${json.to}.txt"`, `fileName: "${json.to}.txt.gz"`, `fileName: "${json.to}.txt", maxRequests: 1`) {
 		t.Run(options, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, jetstream.LimitsPolicy)
 			var events []string
 			wanted := map[string]string{}
-			for i := range 2*mostFiles + 1 {
-				to, index := i%mostFiles, 1
-				if i == 2*mostFiles {
-					to, index = mostFiles, 2
+			for i := range 2*maxFiles + 1 {
+				to, index := i%maxFiles, 1
+				if i == 2*maxFiles {
+					to, index = maxFiles, 2
 				}
-				events = append(events, fmt.Sprintf(`{"to":%d,"fill":"%0*d"}`, to, 1+to%64/63*3*spoolBlock/2, i))
+				events = append(events, fmt.Sprintf(`{"to":%d,"fill":"%0*d"}`, to, 1+to%64/63*large, i))
 				wanted[fmt.Sprintf("%d-%06d.txt", to, index)] += events[i] + "\n"
 			}
 			w.publish(events...)
@@ -226,18 +224,14 @@ func TestManySortedFiles(t *testing.T) {
 func TestCheckpointOfLongNamesFitsTheBroker(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, jetstream.LimitsPolicy)
-	s := w.sink(`fileName: "${json.0}/${json.0}/${json.0}/${json.0}/o.txt", doneFileName: "${file:name}.ok"`)
-	env, open := s.names.env(), outputs{}
-	for i := 0; ; i++ {
-		env.Payload = fmt.Appendf(nil, `["%d%s"]`, i, strings.Repeat("&", 99))
-		f, err := s.names.resolve(env, "tag")
-		if check(t, err); !open.hasRoom(f) {
-			break
-		}
-		open.open = append(open.open, &output{SinkFile: f, listed: true})
+	var events []string
+	for i := range 100 {
+		events = append(events, fmt.Sprintf(`["%d%s"]`, i, strings.Repeat("&", 99)))
 	}
-	if text, err := json.Marshal(open.listing()); err != nil || len(text) > mostFileBytes {
-		t.Errorf("%d bytes, %v", len(text), err)
+	for _, rotation := range list("rotateEvents: 0", "rotateEvents: 1") {
+		w.publish(events...)
+		w.once(`fileName: "${json.0}/${json.0}/${json.0}/${json.0}/${json.0}/${json.0}/o.txt", doneFileName: "${file:name}.ok", ` + rotation)
+		want(t, "files", []int{len(w.collect())}, 2*len(events))
 	}
 }
 
@@ -310,5 +304,24 @@ func TestGPGReadsWhatIsWritten(t *testing.T) {
 			[]bool{strings.Contains(status, "DECRYPTION_OKAY"), strings.Contains(status, "GOODSIG"), bytes.HasPrefix(w.sftp.Read(name), []byte("-----"))},
 			strings.Contains(options, encrypt), strings.Contains(options, sign), strings.HasSuffix(name, ".asc"))
 		w.collect()
+	}
+}
+
+func TestAWindowIsOneFileAndNoPartReplacesAnother(t *testing.T) {
+	t.Parallel()
+	const window = `fileName: o.csv, numbered: false, rotateSchedule: "0 0 1 1 *", fileExist: `
+	for _, options := range list(window+"Fail", window+"Override", window+"Override, tempFileName: none") {
+		w := newWorld(t, jetstream.WorkQueuePolicy)
+		w.publish(`{"id":1,"iban":"x"}`, `{"id":2,"card":"y"}`)
+		s := w.once(options)
+		want(t, "rotateSize", []config.Size{s.cfg.RotateSize}, 0)
+		w.publish(`{"id":3}`)
+		err := w.drain(w.sink(options))
+		if wantError(t, err, "earlier part of the same window"); strings.Contains(err.Error(), "Override") {
+			t.Errorf("advises overwriting: %v", err)
+		}
+		want(t, "the first part", w.collect(), "o.csv=id,iban,card\n1,x,\n2,,y\n")
+		w.once(options)
+		want(t, "the second part", w.written(), "o.csv=id\n3\n")
 	}
 }

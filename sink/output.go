@@ -1,87 +1,83 @@
 package sink
 
 import (
-	"bufio"
-	"io"
-	"slices"
+	"context"
+	"encoding/json"
+	"strings"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
-	"github.com/sftpipe/sftpipe/internal/codec"
-	"github.com/sftpipe/sftpipe/internal/health"
-	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/sink/internal/commit"
+	"github.com/sftpipe/sftpipe/sink/internal/feed"
+	"github.com/sftpipe/sftpipe/sink/internal/reject"
 )
 
-// output is one file that is being written. Its bytes go to the server as they come or, where too many files are open
-// for that, to the spool, from which they are sent when the file is closed.
+// output is all that a writer can do to the server and the broker. It implements rotate.Output and relay.Output.
 type output struct {
-	checkpoint.SinkFile
-
-	meter *health.Meter
-	// plain is set for a file that is neither compressed nor encrypted.
-	plain   bool
-	upload  *upload
-	spooled spooled
-	// listed says that the checkpoint names the file, so that it may exist on the server.
-	listed bool
+	ctx       context.Context
+	committer *commit.Committer
+	feed      *feed.Feed
+	rejects   *reject.Writer
+	skipped   feed.Acks
 }
 
-func (o *output) write(p []byte) error {
-	if o.upload == nil {
-		return o.spooled.write(p)
+func (o *output) HasRoom(f checkpoint.SinkFile) bool              { return o.committer.HasRoom(f) }
+func (o *output) Open(f commit.FileOptions) (*commit.File, error) { return o.committer.Open(f) }
+func (o *output) Discard(f *commit.File) error                    { return o.committer.Discard(f) }
+func (o *output) Remove(name wire.Path) error                     { return o.committer.Remove(name) }
+func (o *output) Reject(e feed.Event, reason error) error         { return o.rejects.Reject(o.ctx, e, reason) }
+func (o *output) Skip(e feed.Event)                               { o.skipped.Add(e) }
+
+// Commit hands a group over once the gaps and rejects among its events are stored.
+func (o *output) Commit(g commit.Group, acks ...feed.Acks) (err error) {
+	if err := o.feed.CheckJumps(o.ctx, true); err != nil {
+		return err
 	}
-	_, err := o.upload.top.Write(p)
-	return err
-}
-
-// upload is an open file on the server, under its layers of buffering, compression and encryption.
-type upload struct {
-	file remote.Writer
-	top  io.Writer
-	// ends finish the layers, from the lowest up.
-	ends []func() error
-	size int64
-}
-
-// Write takes what the lowest layer gives.
-func (u *upload) Write(p []byte) (int, error) {
-	u.size += int64(len(p))
-	return u.file.Write(p)
-}
-
-func (s *Sink) encrypts() bool { return !s.sealer.Recipients.Empty() || !s.sealer.Signers.Empty() }
-
-func (s *Sink) compresses() bool {
-	return s.cfg.Compression != "" && codec.Compression(s.cfg.Compression) != codec.None
-}
-
-// layer stacks the sink's layers on a new file.
-func (s *Sink) layer(file remote.Writer, o *output) (*upload, error) {
-	u := &upload{file: file}
-	if u.top = u; o.plain {
-		return u, nil
-	}
-	if s.encrypts() {
-		message, err := s.sealer.Seal(u.top, codec.LayersOf(string(o.Name)).Armored)
-		if err != nil {
-			return nil, err
-		}
-		u.top, u.ends = message, append(u.ends, message.Close)
-	}
-	compressor, err := codec.Compress(u.top, codec.Compression(s.cfg.Compression))
+	g.RejectsAfter, err = o.rejects.Commit(o.ctx, g.Progress.Through.Sequence)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	buffer := bufio.NewWriterSize(compressor, spoolBlock) // each write to a layer has a price
-	u.top, u.ends = buffer, append(u.ends, compressor.Close, buffer.Flush)
-	return u, nil
+	g.Ack = func() error {
+		for _, a := range acks {
+			if err := o.feed.Ack(o.ctx, a); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return o.committer.Commit(g)
 }
 
-// close returns nil only if the server has the whole file.
-func (u *upload) close() error {
-	for _, end := range slices.Backward(u.ends) {
-		if err := end(); err != nil {
-			return err
-		}
+// flush sends all that is buffered.
+func (o *output) flush() error {
+	if err := o.rejects.Flush(o.ctx); err != nil {
+		return err
 	}
-	return u.file.Close()
+	if err := o.committer.Flush(); err != nil {
+		return err
+	}
+	return o.ackSkipped()
+}
+
+func (o *output) ackSkipped() error {
+	skipped := o.skipped
+	o.skipped = feed.Acks{}
+	return o.feed.Ack(o.ctx, skipped)
+}
+
+// isFeedback reports whether writing an event could cause another like it, without end. That holds for the sink's own
+// rejects and notices, and for any sink's notice of a file of rejects or notices.
+func isFeedback(workflow string, e feed.Event) bool {
+	if !strings.HasPrefix(e.Subject, "sftpipe.") {
+		return false
+	}
+	if e.Subject == wire.RejectSubject(workflow) || broker.Covers(wire.NoticeSubject(workflow, wire.AnyKind), e.Subject) {
+		return true
+	}
+	var notice wire.Notice
+	if !broker.Covers(wire.NoticeSubject("*", wire.FileWritten), e.Subject) || json.Unmarshal(e.Data, &notice) != nil || notice.File == nil {
+		return false
+	}
+	return broker.Overlaps(notice.Subject, wire.NoticeSubjects) || broker.Overlaps(notice.Subject, wire.RejectSubjects)
 }

@@ -48,7 +48,7 @@ func TestRelayKilledAfterEveryStep(t *testing.T) {
 			s = w.sink(binary + "maxRequests: 1")
 		}
 		for n, killed := 1, true; killed; n++ {
-			batch, notices := fmt.Sprint("batch", n), len(w.told(wire.FileWritten))
+			batch, notices := fmt.Sprint("batch", n), len(w.announced(wire.FileWritten))
 			a, b := chunksOf(batch, "a", "1", "2", "3"), chunksOf(batch, "sub/b", "4", "5")
 			w.send(a[0], b[0], a[1], b[1], again(a[0]), again(a[1]), again(b[0]), again(b[1]), a[2], chunksOf(batch, "done", "")[0])
 			var collected []string
@@ -66,10 +66,10 @@ func TestRelayKilledAfterEveryStep(t *testing.T) {
 			slices.Sort(collected)
 			want(t, fmt.Sprint("files of round ", n), collected, "a=123", "done=", "sub/b=45")
 			want(t, "files left", w.written())
-			want(t, "notices", w.told(wire.FileWritten)[notices:], "sub/b", "a", "done")
+			want(t, "notices", w.announced(wire.FileWritten)[notices:], "sub/b", "a", "done")
 			w.wantAcknowledged()
 		}
-		want(t, "failures", w.told(wire.FileFailed))
+		want(t, "failures", w.announced(wire.FileFailed))
 		want(t, "gaps", w.gaps())
 	})
 }
@@ -115,7 +115,7 @@ func TestRelayHoldsABatchBehindADamagedFile(t *testing.T) {
 				w.send(chunksOf("", "a", "123")...)
 				check(t, w.drain(s))
 				want(t, "files", w.written(), "a=123", "b=45", "c=6", "done=")
-				want(t, "order", w.told(wire.FileWritten), "c", "a", "b", "done")
+				want(t, "order", w.announced(wire.FileWritten), "c", "a", "b", "done")
 				want(t, "problems", s.Board.Report().Problems)
 				w.wantAcknowledged()
 			})
@@ -134,7 +134,7 @@ func TestRelayWithholdsTheMarkerOfAFileThatNeverEnds(t *testing.T) {
 		w.send(chunksOf("1", "done", "")...)
 		wantError(t, w.drain(w.sink(binary)), "a came damaged")
 		want(t, "files", w.written())
-		want(t, "failures", w.told(wire.FileFailed), "a")
+		want(t, "failures", w.announced(wire.FileFailed), "a")
 	}
 }
 
@@ -167,7 +167,7 @@ func TestRelayStaysInItsDirectory(t *testing.T) {
 
 func TestRelayOptions(t *testing.T) {
 	t.Parallel()
-	large := strings.Repeat("0123456789", spoolBlock/4)
+	large := strings.Repeat("0123456789", large/4)
 	for options, files := range map[string][]string{
 		`fileName: "to/${file:name}"`:     list("to/a.x", "to/b.x"),
 		"numbered: true":                  list("a-000001.x", "b-000002.x"),

@@ -110,9 +110,8 @@ func TestReceiverTakesEachFileAsItAppears(t *testing.T) {
 		}
 		w.sftp.OnRequest(func(sftptest.Request) error { receive(); return nil })
 		verify, s := w.round(1), w.sink(sorting+", chmod: 640")
-		for _, at := range []step{stepRenamed, stepMarked} {
-			killAt(s, 1, at)
-			wantError(t, w.drain(s), "killed")
+		for _, at := range []step{stepMark, stepNotice} {
+			w.killAfterStart(s, at)
 		}
 		w.once(sorting + ", chmod: 640")
 		receive()
@@ -124,8 +123,7 @@ func TestEventsShareRequests(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, jetstream.LimitsPolicy)
 	w.publish(slices.Repeat(list(strings.Repeat("x", 99)), 5000)...)
-	s := w.sink("")
-	s.tick *= 1000 // each tick sends what has gathered
+	s := w.sink("", pollRarely)
 	check(t, w.drain(s))
 	want(t, "size", []int{len(w.sftp.Read("out/export-000001.txt"))}, 500_000)
 	if n := w.sftp.Requests(sftptest.Write); n > 100 {

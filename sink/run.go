@@ -3,201 +3,185 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/backoff"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/sink/internal/commit"
 	"github.com/sftpipe/sftpipe/sink/internal/feed"
+	"github.com/sftpipe/sftpipe/sink/internal/naming"
+	"github.com/sftpipe/sftpipe/sink/internal/reject"
+	"github.com/sftpipe/sftpipe/sink/internal/relay"
+	"github.com/sftpipe/sftpipe/sink/internal/rotate"
 )
 
-const (
-	// burst is the most events that are taken between two looks at the clock and the signals.
-	burst = 256
-	// soon is the time between two looks at a stream whose end is awaited.
-	soon = 20 * time.Millisecond
-	// longestSilence is how long a consumer may deliver nothing of the events that it has.
-	longestSilence = 3 * broker.RequestTimeout
-	// mostReceipts bounds the acknowledgements that wait for nothing but company.
-	mostReceipts = 10_000
-)
+// topicStream is the problem of a sink whose stream does not exist.
+const topicStream = "stream"
 
-// errReadAgain ends a run so that a new one reads from the checkpoint's earliest unfinished event.
-var errReadAgain = errors.New("events must be read again")
-
-// writer puts events into files. Text and binary files each have one.
-type writer interface {
-	// write takes the event after the run's place, or a chunk that is read again.
-	write(e feed.Event) error
-	// due returns when advance has something to do, or the zero time.
-	due() time.Time
-	// advance does what time has made due.
-	advance(at sighting) error
-	// finish closes what can be closed, since the stream is drained or the process stops.
-	finish(drained bool) error
-	// held counts the events that were taken and are not yet sealed.
-	held() uint64
-}
-
-// run is one attempt, from recovery to the first error. All of it belongs to one goroutine.
-type run struct {
-	*Sink
-
-	id    string
-	ctx   context.Context
+// signals are the two ways to end a run without an error. Sink.Run describes them.
+type signals struct {
 	stop  context.Context
-	lease *checkpoint.Lease
 	drain <-chan struct{}
-
-	cell   *checkpoint.Cell[checkpoint.Sink]
-	record checkpoint.Sink
-	stream *broker.Stream
-	feed   *feed.Feed
-	writer writer
-
-	// resumed is the checkpoint's sequence at the start. The sink's place is that of the last event handled since.
-	resumed, sequence uint64
-	stored            int64
-	// seen is the last sequence that the feed is known to have passed.
-	seen uint64
-	// settled are events that are in the checkpoint already, and need only be acknowledged.
-	settled     feed.Receipts
-	jump        wire.Gap
-	looked      time.Time
-	silentSince time.Time
-	commits     int
-	consumers   int // of the stream, at the last sweep
-
-	outputs outputs
-	rejects rejects
-	notices *broker.Stream
 }
 
-func (s *Sink) newRun(ctx, stop context.Context, lease *checkpoint.Lease, drain <-chan struct{}) *run {
-	return &run{Sink: s, id: wire.NewID(), ctx: ctx, stop: stop, lease: lease, drain: drain, cell: s.Store.Sink(s.cfg.Name)}
-}
-
-func (r *run) work() error {
-	defer r.close()
-	if err := r.recover(); err != nil {
+// run is one attempt, from recovery to the first error.
+func (s *Sink) run(ctx context.Context, signals signals, lease runLease, names *naming.Namer) error {
+	d := s.deps
+	if s.cfg.Disconnect {
+		defer d.Server.Disconnect()
+	}
+	committer := commit.New(ctx, commit.Options{
+		Config: s.cfg, Sealer: s.sealer, Server: d.Server, Broker: d.Broker, Cell: d.Store.Sink(s.cfg.Name),
+		Lease: lease, Board: d.Board, Logger: d.Logger, Memory: &s.memory,
+	})
+	defer committer.Close()
+	if err := committer.Recover(); err != nil {
+		s.showLagOfSealed(ctx, committer.Record())
 		return err
 	}
-	if r.cfg.FileType == config.FileTypeBinary {
-		r.writer = newRelay(r)
-	} else {
-		r.writer = newRotator(r)
+	leftovers := committer.Record().Open
+
+	// Even a sink that cannot reach its server needs a consumer, to show its lag and to make an interest stream keep events.
+	serverErr := committer.RemoveLeftovers()
+	stream, err := s.awaitStream(ctx, signals, serverErr == nil)
+	if err != nil {
+		return errors.Join(serverErr, err)
 	}
-	if err := r.loop(); err != nil {
+	events, err := s.openFeed(ctx, stream, committer, lease, leftovers)
+	if err != nil {
+		return errors.Join(serverErr, err)
+	}
+	defer events.Close()
+	d.Board.SetLag(events.Waiting())
+	if serverErr != nil {
+		return serverErr
+	}
+	if err := s.checkStream(stream); err != nil {
 		return err
 	}
-	return r.feed.Ack(r.ctx, &r.settled)
+	if err := s.connect(ctx, signals.stop); err != nil {
+		return err
+	}
+
+	record := committer.Record()
+	rejects := reject.New(reject.Options{
+		Broker: d.Broker, Workflow: s.cfg.Name, Lease: lease, Epoch: record.Stream.Epoch, State: record.Rejects,
+		Save: committer.SetRejects, Board: d.Board, Logger: d.Logger, Counted: &s.counted,
+	})
+	defer rejects.Close()
+	out := &output{ctx: ctx, committer: committer, feed: events, rejects: rejects}
+	writer := s.newWriter(names, out, commit.ProgressOf(record), leftovers.Opened)
+	defer writer.Close()
+
+	l := &loop{feed: events, writer: writer, committer: committer, output: out, board: d.Board, interval: d.PollInterval}
+	if s.cfg.Disconnect {
+		l.whenIdle = d.Server.Disconnect
+	}
+	err = l.run(ctx, signals)
+	// What was handed over before an error is still finished. If that fails, it is the earlier error.
+	if err := committer.Wait(); err != nil {
+		return err
+	}
+	l.showLag()
+	return errors.Join(err, out.ackSkipped())
 }
 
-func (r *run) close() {
-	if r.feed != nil {
-		r.feed.Close()
+func (s *Sink) newWriter(names *naming.Namer, out *output, progress commit.Progress, reopened time.Time) writer {
+	if s.cfg.FileType == config.FileTypeBinary {
+		return relay.New(relay.Options{Names: names, Output: out, Progress: progress, Board: s.deps.Board, Logger: s.deps.Logger, Now: time.Now})
 	}
-	r.rejects.close()
-	r.abandonOutputs()
-	if r.cfg.Disconnect {
-		r.Server.Disconnect()
-	}
+	return rotate.New(rotate.Options{
+		Config: s.cfg, Format: s.format, Names: names, Output: out, Progress: progress, Reopened: reopened, Now: time.Now,
+		Wanted: func(e feed.Event) bool { return !isFeedback(s.cfg.Name, e) },
+	})
 }
 
-func (r *run) loop() error {
-	var (
-		drain, draining = r.drain, false
-		end             uint64 // of the stream when draining began
-		nextTick        = time.Now()
-		wake            = nextTick
-		timer           = time.NewTimer(0)
-	)
-	defer timer.Stop()
-	for {
-		var err error
+func (s *Sink) showLagOfSealed(ctx context.Context, record checkpoint.Sink) {
+	if len(record.Sealed.Files) == 0 {
+		return
+	}
+	lag, err := feed.Waiting(ctx, s.deps.Broker, record.Stream.Name, s.deps.Store.ConsumerPrefix(s.cfg.Name))
+	if err != nil {
+		return
+	}
+	for _, f := range record.Sealed.Files {
+		lag += uint64(f.Events)
+	}
+	s.deps.Board.SetLag(lag)
+}
+
+// awaitStream finds the sink's stream. With wait it waits for one, since a source that starts at the same moment may be
+// about to create it.
+func (s *Sink) awaitStream(ctx context.Context, signals signals, wait bool) (*broker.Stream, error) {
+	defer s.deps.Board.Clear(topicStream)
+	policy := backoff.Policy{First: minPollInterval, Max: time.Second}
+	for failures := 1; ; failures++ {
+		stream, err := feed.FindStream(ctx, s.deps.Broker, s.cfg)
+		if !wait || !errors.Is(err, broker.ErrNoStream) {
+			return stream, err
+		}
+		delay := policy.Delay(failures)
+		if delay == policy.Max && s.deps.Board.Stuck(topicStream, wire.Line(err.Error())) {
+			s.deps.Logger.Warn("waiting for the stream", "error", err)
+		}
 		select {
-		case m := <-r.feed.C:
-			err = r.takeBurst(m)
-		case <-timer.C:
-			err = r.look()
-			nextTick, wake = time.Now().Add(r.tick), time.Time{}
-		case <-drain:
-			err = r.refresh()
-			drain, draining, end = nil, true, r.stream.Info.State.LastSeq
-		case <-r.stop.Done():
-			return r.writer.finish(false)
-		case <-r.ctx.Done():
-			return context.Cause(r.ctx)
-		}
-		if err != nil {
-			return err
-		}
-		r.Board.SetLag(r.feed.Waiting() + r.writer.held())
-		if draining && r.seen >= end {
-			return r.writer.finish(true)
-		}
-		next := earliest(nextTick, r.writer.due())
-		if draining && r.feed.Waiting() == 0 {
-			next = r.looked
-		}
-		// What is due may have to wait for the broker's clock or for events on their way.
-		if rested := r.looked.Add(soon); next.Before(rested) {
-			next = rested
-		}
-		if !next.Equal(wake) {
-			wake = next
-			timer.Reset(time.Until(next))
+		case <-time.After(delay):
+		case <-signals.drain:
+			wait = false
+		case <-signals.stop.Done():
+			return nil, err
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
 		}
 	}
 }
 
-func earliest(a, b time.Time) time.Time {
-	if !b.IsZero() && b.Before(a) {
-		return b
+func (s *Sink) openFeed(ctx context.Context, stream *broker.Stream, committer *commit.Committer, lease runLease, leftovers checkpoint.SinkFiles) (*feed.Feed, error) {
+	d, record := s.deps, committer.Record()
+	position, through, err := feed.Locate(ctx, stream, s.cfg, record, d.Logger)
+	if err != nil {
+		return nil, err
 	}
-	return a
+	if position != record.Stream {
+		if err := committer.SetPosition(position, through); err != nil {
+			return nil, err
+		}
+	}
+	return feed.Open(ctx, feed.Options{
+		Broker: d.Broker, Stream: stream, Record: committer.Record(), Leftovers: leftovers.Files,
+		Prefix: d.Store.ConsumerPrefix(s.cfg.Name), Lease: lease, Sinks: d.Sinks,
+		Notices: d.Broker.NoticeWriter(s.cfg.Name, lease), SaveGaps: committer.SetGaps, Logger: d.Logger,
+	})
 }
 
-func (r *run) takeBurst(m *nats.Msg) error {
-	for n, commits := 1, r.commits; ; n++ {
-		e, err := r.feed.Take(m)
-		if err == nil && e.Msg != nil {
-			err = r.take(e)
-		}
-		if err != nil {
-			return err
-		}
-		if n == burst || r.commits != commits || len(r.feed.C) == 0 {
-			break
-		}
-		m = <-r.feed.C
+// checkStream fails if the stream cannot keep events until they are in a finished file, and warns of other ways to miss some.
+func (s *Sink) checkStream(stream *broker.Stream) error {
+	limits := stream.Info.Config
+	if err := rotate.CheckMaxAge(s.cfg, limits.MaxAge, time.Now()); err != nil {
+		return &broker.StreamConfigError{Reason: fmt.Sprintf("the stream %s %v", stream.Name(), err)}
 	}
-	if r.jump.LastSequence != 0 && time.Since(r.looked) > 5*soon {
-		if err := r.refresh(); err != nil {
-			return err
-		}
+	if threshold := limits.ConsumerLimits.InactiveThreshold; threshold > 0 && limits.Retention == jetstream.InterestPolicy {
+		s.deps.Logger.Warn("if the sink is down for longer than the stream's inactive_threshold, its consumer is deleted and this interest stream discards its events",
+			"stream", stream.Name(), "inactive_threshold", threshold)
 	}
-	if r.settled.Len() >= mostReceipts {
-		return r.feed.Ack(r.ctx, &r.settled)
+	if missed := feed.MissedSubjects(stream, s.cfg.Subject); missed != "" {
+		s.deps.Logger.Warn("the stream's subject transform moves some events out of the sink's subject, so they are not written",
+			"stream", stream.Name(), "storedAs", missed)
 	}
 	return nil
 }
 
-func (r *run) take(e feed.Event) error {
-	r.noteJump(e.Sequence)
-	r.seen, r.silentSince = max(r.seen, e.Sequence), time.Time{}
-	if e.Sequence <= r.record.Stream.Floor {
-		return nil
-	}
-	return r.writer.write(e)
-}
-
-// pass moves the sink's place to an event that the next seal will cover.
-func (r *run) pass(e feed.Event) {
-	if e.Sequence > r.sequence {
-		r.sequence, r.stored = e.Sequence, e.Stored
-	}
+// connect shows a wrong login or host key before there is anything to write.
+func (s *Sink) connect(ctx, stop context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(stop, cancel)()
+	_, err := s.deps.Server.Connect(ctx)
+	return err
 }

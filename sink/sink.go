@@ -1,4 +1,9 @@
-// Package sink writes the events of a stream to files on an SFTP server: it consumes, encodes, rotates and commits.
+// Package sink writes the events of a stream to files. It wires its parts together and runs their loop:
+//
+//   - feed reads the stream, and knows every position in it.
+//   - rotate puts events into text files, which format encodes. relay puts binary files together. naming names both.
+//   - commit puts files on the server, and is the only writer of the checkpoint.
+//   - reject publishes the events that fit no file.
 //
 // Its invariants, which docs/sink.md explains:
 //
@@ -10,6 +15,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -18,19 +24,22 @@ import (
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/charset"
 	"github.com/sftpipe/sftpipe/internal/codec"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/sink/internal/commit"
 	"github.com/sftpipe/sftpipe/sink/internal/format"
+	"github.com/sftpipe/sftpipe/sink/internal/naming"
+	"github.com/sftpipe/sftpipe/sink/internal/reject"
+	"github.com/sftpipe/sftpipe/sink/internal/relay"
 )
 
-// After the signal to stop, open files have stopGrace to be finished. What is left has tidyGrace to be removed.
-const (
-	stopGrace = 3500 * time.Millisecond
-	tidyGrace = time.Second
-)
+// stopGrace is how long open files have to be finished after the signal to stop.
+const stopGrace = 3500 * time.Millisecond
+
+// HeldError means that a drained sink has left a batch in the stream. Running it again at once would not help.
+type HeldError = relay.HeldError
 
 // Deps are the parts that a Sink works with.
 type Deps struct {
@@ -42,102 +51,83 @@ type Deps struct {
 	Logger *slog.Logger
 	// Sinks is how many the process runs. They share the memory for events that are read ahead.
 	Sinks int
+	// PollInterval is the time between two polls of the stream, and between two checkpoints of open files. The default
+	// is 2 seconds.
+	PollInterval time.Duration
 }
 
 // Sink is one workflow from a stream to files. It does one Run at a time.
 type Sink struct {
-	Deps
-
-	cfg     *config.Sink
-	names   names
-	encoder *format.Encoder
-	sealer  codec.Sealer
-	// tick is the time between two looks at the stream, and between two checkpoints of open files.
-	tick time.Duration
-	// reached is told of each step of the protocol. Tests end a run there by returning an error.
-	reached func(step) error
-
+	cfg    *config.Sink
+	deps   Deps
+	format *format.Format
+	sealer codec.Sealer
 	// These outlast a run, to keep a failure that repeats from being costly or noisy.
-	unlisted      map[string]struct{} // keys that were warned of
-	interleaved   bool                // binary files overlap where only one may be open
-	takenName     wire.Path           // the final name that was last found taken
-	countedEpoch  string              // with countedReject, the last event that was counted as a reject
-	countedReject uint64
+	memory  commit.Memory
+	counted reject.Counted
 }
 
 // New prepares a sink, and reaches no server.
 func New(cfg *config.Sink, deps Deps) (*Sink, error) {
-	s := &Sink{
-		Deps: deps, cfg: cfg, tick: 2 * time.Second, reached: func(step) error { return nil }, unlisted: map[string]struct{}{},
-	}
-	var err error
-	if s.names, err = newNames(cfg); err != nil {
-		return nil, err
-	}
-	if s.sealer, err = cfg.Sealer(); err != nil {
-		return nil, err
-	}
-	set, err := charset.Lookup(cfg.Charset)
+	deps.PollInterval = cmp.Or(deps.PollInterval, 2*time.Second)
+	sealer, err := cfg.Sealer()
 	if err != nil {
 		return nil, err
 	}
-	s.encoder, err = format.New(format.Options{
-		Kind: kindOf(cfg), Charset: set, LineEnd: cfg.EventDelimiter, Root: cfg.RootElement, Columns: cfg.ParamNames,
-		Separator: cfg.ParamDelimiter, HeaderLine: cfg.WriteHeaderLine, EscapeFormulas: cfg.EscapeFormulas, Unlisted: s.warnOfKey,
-	})
+	fileFormat, err := format.New(cfg, warnOfKeys(deps.Logger))
 	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return &Sink{cfg: cfg, deps: deps, format: fileFormat, sealer: sealer}, nil
 }
 
-func kindOf(cfg *config.Sink) format.Kind {
-	switch {
-	case cfg.FileType == config.FileTypeDelimited && cfg.PayloadFormat == config.PayloadText:
-		return format.Rows
-	case cfg.FileType == config.FileTypeDelimited:
-		return format.Table
-	case cfg.JSONLines:
-		return format.JSONLines
-	case cfg.FileType == config.FileTypeJSON:
-		return format.JSONArray
-	case cfg.FileType == config.FileTypeXML:
-		return format.XML
+// warnOfKeys returns a function that logs a key that paramNames leaves out, once.
+func warnOfKeys(log *slog.Logger) func(key []byte) {
+	const maxWarnings = 100
+	warned := map[string]bool{}
+	return func(key []byte) {
+		key = key[:min(len(key), wire.MaxLine)]
+		if !warned[string(key)] && len(warned) < maxWarnings {
+			warned[string(key)] = true
+			log.Warn("events have a key that is not in paramNames, and its values are left out", "key", wire.Line(string(key)))
+		}
 	}
-	return format.Text
 }
 
-func (s *Sink) warnOfKey(key []byte) {
-	const mostWarnings = 100
-	key = key[:min(len(key), wire.MaxLine)]
-	if _, warned := s.unlisted[string(key)]; !warned && len(s.unlisted) < mostWarnings {
-		s.unlisted[string(key)] = struct{}{}
-		s.Logger.Warn("events have a key that is not in paramNames, and its values are left out", "key", wire.Line(string(key)))
-	}
+// runLease is the workflow's lease under the id of one run, since a lease may see several runs.
+type runLease struct {
+	id    string
+	lease *checkpoint.Lease
 }
+
+func (l runLease) ID() string   { return l.id }
+func (l runLease) Check() error { return l.lease.Check() }
 
 // Run recovers what the last run left, and then writes files until something fails or the lease ends.
 //
 // It returns nil within five seconds of the end of stop. If drain is not nil, then once that is closed it writes what
-// the stream holds, finishes its files and returns. An error of type *broker.StreamConfigError is not mended by trying again.
+// the stream holds, finishes its files and returns. Trying again does not fix an error of type *broker.StreamConfigError.
 func (s *Sink) Run(stop context.Context, lease *checkpoint.Lease, drain <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(lease.Context())
 	defer cancel()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
 	for {
-		r := s.newRun(ctx, stop, lease, drain)
-		err := r.work()
-		switch {
-		case errors.Is(err, errReadAgain):
-			continue
-		case err != nil && stop.Err() != nil:
-			s.Logger.Debug("stopped with work left for the next start", "error", err)
-			return nil
-		case err != nil && lease.Context().Err() != nil:
-			return context.Cause(lease.Context())
-		case err != nil:
-			return untaggedError{err, r.tagStem()}
+		run := runLease{id: wire.NewID(), lease: lease}
+		names, err := naming.New(s.cfg, run.id)
+		if err != nil {
+			return err
 		}
-		return nil
+		err = s.run(ctx, signals{stop: stop, drain: drain}, run, names)
+		switch {
+		case err == nil:
+			return nil
+		case stop.Err() != nil:
+			s.deps.Logger.Debug("stopped with work left for the next start", "error", err)
+			return nil
+		case lease.Context().Err() != nil:
+			return context.Cause(lease.Context())
+		case !errors.Is(err, commit.ErrReadAgain):
+			return names.Untagged(err)
+		}
 	}
 }

@@ -3,8 +3,11 @@ package sink
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -23,14 +26,13 @@ func TestPurgeUnderAnOpenFileIsToldOnce(t *testing.T) {
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.publish("a", "b", "c")
 		s := w.sink("rotateEvents: 2")
-		killAt(s, 2, stepCreated)
+		killAt(s, 2, stepClose)
 		wantError(t, w.drain(s), "killed")
 		w.publish("d")
 		check(t, w.orders().Purge(t.Context()))
 		w.publish("e")
-		for _, at := range []step{stepGapTold, stepCreated} {
-			killAt(s, 1, at)
-			wantError(t, w.drain(s), "killed")
+		for _, at := range []step{stepGaps, stepClose} {
+			w.killAfterStart(s, at)
 		}
 		w.once("")
 		w.once("")
@@ -42,16 +44,19 @@ func TestPurgeUnderAnOpenFileIsToldOnce(t *testing.T) {
 func TestEventsExpireWhileTheSinkIsBusy(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, jetstream.LimitsPolicy)
-	const n = 5 * 8192 // more than is pulled ahead
+	const n = 10 * 8192 // more than is pulled ahead
 	w.publish(strings.Split(strings.Repeat("x", n), "")...)
 	s := w.sink("")
-	s.reached = func(at step) error {
-		if at == stepCreated {
-			w.publish("last")
-			return w.orders().Purge(t.Context(), jetstream.WithPurgeKeep(1))
+	purge := sync.OnceValue(func() error {
+		w.publish("last")
+		return w.orders().Purge(t.Context(), jetstream.WithPurgeKeep(1))
+	})
+	s.steps.before(func(at step) error {
+		if at == stepCreate {
+			return purge()
 		}
 		return nil
-	}
+	})
 	stop := w.start(s)
 	eventually(t, "a gap", func() bool { return len(w.gaps()) > 0 })
 	stop()
@@ -153,12 +158,12 @@ func TestDeletedConsumerEndsTheRun(t *testing.T) {
 	w := newWorld(t, jetstream.WorkQueuePolicy)
 	w.publish("a")
 	s := w.sink("")
-	s.reached = func(at step) error {
-		if at == stepCreated {
+	s.steps.before(func(at step) error {
+		if at == stepCreate {
 			return w.orders().DeleteConsumer(t.Context(), "sftpipe_export_"+w.checkpoint().Run)
 		}
 		return nil
-	}
+	})
 	wantError(t, w.run(t.Context(), s, nil), "onsumer")
 	w.once("")
 	want(t, "files", w.written(), "export-000001.txt=a\n")
@@ -226,7 +231,7 @@ func BenchmarkSink(b *testing.B) {
 	for i := range events {
 		events[i] = fmt.Sprintf(`{"id":"%0160d"}`, i)
 	}
-	s := w.sink("")
+	s := w.sink("", w.direct)
 	b.SetBytes(int64(len(events) * len(events[0])))
 	b.ReportAllocs()
 	for b.Loop() {
@@ -234,5 +239,116 @@ func BenchmarkSink(b *testing.B) {
 		w.publish(events...)
 		b.StartTimer()
 		check(b, w.drain(s))
+	}
+}
+
+func TestSinksOfRejectsAndNoticesDoNotFeedThemselves(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.LimitsPolicy)
+	w.publish("1", "bad")
+	w.once("fileName: o.ndjson")
+	w.publishOn(wire.RejectSubject("source"), "3,4,5")
+	sinks := []*testSink{
+		w.namedSink("r1", `subject: "sftpipe.rejects.>", fileName: r1.ndjson`),
+		w.namedSink("r2", `subject: "sftpipe.rejects.>", fileName: r2.xml`),
+		w.namedSink("r3", `subject: "sftpipe.rejects.source", fileName: r3.txt`),
+		w.namedSink("n1", `subject: "sftpipe.notices.>", fileName: n1.ndjson`),
+		w.namedSink("n2", `subject: "sftpipe.notices.>", fileName: n2.ndjson`),
+	}
+	for range 3 {
+		for _, s := range sinks {
+			check(t, w.drain(s))
+		}
+		want(t, "files", w.sftp.Files("out"), "n1-000001.ndjson", "n2-000001.ndjson", "o-000001.ndjson", "r3-000001.txt")
+		want(t, "rejects", w.nats.Payloads(wire.RejectSubjects), "bad", "3,4,5", "3,4,5", "3,4,5")
+	}
+}
+
+func TestSubjectTransform(t *testing.T) {
+	for _, options := range list("subject: orders.new", "subject: eu.orders.new, stream: ORDERS") {
+		t.Run(options, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, jetstream.LimitsPolicy)
+			w.stream.SubjectTransform = &jetstream.SubjectTransformConfig{Source: "orders.>", Destination: "eu.orders.>"}
+			w.nats.Create(w.stream)
+			for _, event := range list("a", "b") {
+				w.publish(event)
+				w.publishOn("orders.other", "x")
+				w.once(options)
+			}
+			want(t, "files", w.written(), "export-000001.txt=a\n", "export-000002.txt=b\n")
+		})
+	}
+}
+
+func TestConsumerOutlastsALowInactiveThreshold(t *testing.T) {
+	eachRetention(t, func(t *testing.T, w *world) {
+		const threshold = 500 * time.Millisecond
+		w.stream.ConsumerLimits.InactiveThreshold = threshold
+		check(t, w.nats.JS.DeleteStream(t.Context(), "ORDERS"))
+		w.nats.Create(w.stream)
+		s := w.sink("rotateEvents: 1")
+		// While the sink waits for its server, a consumer that is made later than its own expires.
+		outwait := sync.OnceFunc(func() {
+			w.publish(slices.Repeat(list(strings.Repeat("x", large)), 20)...)
+			for range 2 {
+				_, err := w.orders().CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "idle", FilterSubject: "orders.other"})
+				check(t, err)
+				eventually(t, "an idle consumer to expire", func() bool { return w.orders().CachedInfo().State.Consumers < 2 })
+			}
+		})
+		s.steps.before(func(at step) error {
+			if at == stepRename {
+				outwait()
+			}
+			return nil
+		})
+		w.start(s)
+		eventually(t, "the sink's consumer", func() bool { return w.orders().CachedInfo().State.Consumers == 1 })
+		w.publish("a")
+		eventually(t, "all files", func() bool { return len(w.announced(wire.FileWritten)) == 21 })
+	})
+}
+
+func TestEventsAreInAFileBeforeTheyExpire(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.LimitsPolicy)
+	w.stream.MaxAge, w.stream.Duplicates = 3*time.Second, time.Second
+	w.nats.Create(w.stream)
+	const yearly = `rotateSchedule: "0 0 1 1 *"`
+	err := w.drain(w.sink(yearly + ", numbered: false"))
+	if wantError(t, err, "max_age"); !errors.As(err, new(*broker.StreamConfigError)) {
+		t.Errorf("got a %T", err)
+	}
+	w.publish("a")
+	w.start(w.sink(yearly, pollRarely))
+	eventually(t, "the file", func() bool { return w.sftp.Has("out/export-000001.txt") })
+}
+
+func TestStopFinishesAWindowThatTheStreamNoLongerHas(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.LimitsPolicy)
+	w.publish("a")
+	s := w.sink(`rotateSchedule: "0 0 1 1 *", numbered: false`)
+	stop := w.start(s)
+	eventually(t, "an open file", func() bool { return len(s.Board.Report().Transfers) == 1 })
+	check(t, w.orders().Purge(t.Context()))
+	stop()
+	want(t, "files", w.written(), "export.txt=a\n")
+}
+
+func TestLargeEventIsFetchedOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.LimitsPolicy)
+	event := strings.Repeat("x", 900<<10)
+	w.publish("a", event, "b", event)
+	link := sftptest.StartLink(t, w.nats.Addr, 30*time.Millisecond)
+	s := w.sink("", func(d *Deps) { d.Broker = natstest.Connect(t, "nats://"+link.Addr) })
+	for range 2 {
+		check(t, w.drain(s))
+	}
+	want(t, "size", []int{len(w.sftp.Read("out/export-000001.txt"))}, 2*len(event)+6)
+	if link.Received() > int64(len(event))*5/2 {
+		t.Errorf("two events of %d bytes took %d", len(event), link.Received())
 	}
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -31,7 +32,11 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const subject = "orders.new"
+const (
+	subject = "orders.new"
+	// large is more bytes than a file keeps in memory.
+	large = 40 << 10
+)
 
 var retentions = []jetstream.RetentionPolicy{jetstream.LimitsPolicy, jetstream.InterestPolicy, jetstream.WorkQueuePolicy}
 
@@ -110,35 +115,78 @@ func (w *world) logged(words string) int {
 	return strings.Count(w.log.String(), words)
 }
 
-// sink makes a sink from options in YAML's flow style.
-func (w *world) sink(options string) *Sink {
+// testSink is a sink with the parts that tests look at.
+type testSink struct {
+	*Sink
+	Board  *health.Board
+	Server remote.Server
+	Broker *broker.Broker
+	steps  *steps
+}
+
+// sink makes a sink from options in YAML's flow style. Each change alters its parts first.
+func (w *world) sink(options string, changes ...func(*Deps)) *testSink {
+	w.t.Helper()
+	return w.namedSink("export", options, changes...)
+}
+
+func (w *world) namedSink(name, options string, changes ...func(*Deps)) *testSink {
 	w.t.Helper()
 	if !strings.Contains(options, "subject:") {
 		options = "subject: " + subject + ", " + options
 	}
-	all, err := config.Parse(fmt.Appendf(nil, "nats: {url: %q}\nsinks:\n  export: {url: %q, username: %q, privateKeyFile: %q, %s}",
-		w.nats.URL(), w.sftp.URL("out"), w.sftp.User, w.sftp.KeyFile, options), nil)
+	all, err := config.Parse(fmt.Appendf(nil, "nats: {url: %q}\nsinks:\n  %s: {url: %q, username: %q, privateKeyFile: %q, %s}",
+		w.nats.URL(), name, w.sftp.URL("out"), w.sftp.User, w.sftp.KeyFile, options), nil)
 	check(w.t, err)
-	cfg, logger := all.Sinks["export"], slog.New(slog.NewTextHandler(w, nil))
+	cfg, logger := all.Sinks[name], slog.New(slog.NewTextHandler(w, nil))
 	o, err := cfg.Remote()
 	check(w.t, err)
 	o.Logger, o.MaximumReconnectAttempts = logger, 0
 	server, err := sftp.New(o)
 	check(w.t, err)
 	w.t.Cleanup(server.Disconnect)
-	s, err := New(cfg, Deps{Broker: w.broker, Store: w.store, Server: server, Board: &health.Board{}, Logger: logger})
+
+	s := &testSink{Board: &health.Board{}, Server: server, steps: &steps{}}
+	deps := Deps{Server: steppedServer{server, s.steps}, Board: s.Board, Logger: logger, PollInterval: 50 * time.Millisecond}
+	for _, change := range changes {
+		change(&deps)
+	}
+	if deps.Broker == nil {
+		deps.Broker = natstest.Connect(w.t, "nats://"+startSteppedBroker(w.t, w.nats.Addr, s.steps))
+	}
+	s.Broker = deps.Broker
+	deps.Store, err = checkpoint.Open(w.t.Context(), deps.Broker, "sftpipe")
 	check(w.t, err)
-	s.tick = 50 * time.Millisecond
+	s.Sink, err = New(cfg, deps)
+	check(w.t, err)
 	return s
 }
 
-func (w *world) run(stop context.Context, s *Sink, drain <-chan struct{}) error {
-	lease, err := w.store.Acquire(stop, checkpoint.Candidate{Workflow: "export", Timeout: time.Minute, Board: s.Board})
+// pollRarely leaves a sink to act on its events and deadlines alone.
+func pollRarely(d *Deps) { d.PollInterval = time.Hour }
+
+// direct connects a sink to the broker with no proxy between.
+func (w *world) direct(d *Deps) { d.Broker = w.broker }
+
+func (w *world) run(stop context.Context, s *testSink, drain <-chan struct{}) error {
+	lease, err := w.store.Acquire(stop, checkpoint.Candidate{Workflow: s.cfg.Name, Timeout: time.Minute, Board: s.Board})
 	if err != nil {
 		return err
 	}
 	defer lease.Release()
-	return s.Run(stop, lease, drain)
+	alive, kill := context.WithCancelCause(context.Background())
+	defer kill(nil)
+	s.steps.onRefusal(func(cause error) {
+		kill(cause)
+		lease.Abandon(cause)
+	})
+	err = s.Run(stop, lease, drain)
+	if alive.Err() != nil {
+		// Nothing that the dead sink has sent is still on its way when the next one starts.
+		s.Server.Disconnect()
+		return errors.Join(context.Cause(alive), s.Broker.Conn().Flush())
+	}
+	return err
 }
 
 func drained() <-chan struct{} {
@@ -147,21 +195,21 @@ func drained() <-chan struct{} {
 	return drain
 }
 
-func (w *world) drain(s *Sink) error {
+func (w *world) drain(s *testSink) error {
 	ctx, cancel := context.WithTimeout(w.t.Context(), time.Minute)
 	defer cancel()
 	return errors.Join(w.run(ctx, s, drained()), ctx.Err())
 }
 
-func (w *world) once(options string) *Sink {
+func (w *world) once(options string) *testSink {
 	w.t.Helper()
-	s := w.sink(options)
+	s := w.sink(options, w.direct)
 	check(w.t, w.drain(s))
 	return s
 }
 
 // start runs a sink until the returned function stops it.
-func (w *world) start(s *Sink) (stop func()) {
+func (w *world) start(s *testSink) (stop func()) {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	done := make(chan error, 1)
 	go func() { done <- w.run(ctx, s, nil) }()
@@ -173,24 +221,6 @@ func (w *world) start(s *Sink) (stop func()) {
 	})
 	w.t.Cleanup(stop)
 	return stop
-}
-
-var errKilled = errors.New("killed")
-
-// killAt makes a sink die at its nth step, and tidy nothing up.
-func killAt(s *Sink, n int, kinds ...step) {
-	var mu sync.Mutex
-	s.reached = func(at step) error {
-		mu.Lock()
-		defer mu.Unlock()
-		if at != stepAbandoned && (kinds == nil || kinds[0] == at) {
-			n--
-		}
-		if n <= 0 {
-			return errKilled
-		}
-		return nil
-	}
 }
 
 func (w *world) send(messages ...*nats.Msg) {
@@ -262,7 +292,7 @@ func (w *world) notices(kind wire.Kind) (notices []wire.Notice) {
 	return notices
 }
 
-func (w *world) told(kind wire.Kind) (paths []string) {
+func (w *world) announced(kind wire.Kind) (paths []string) {
 	for _, n := range w.notices(kind) {
 		paths = append(paths, string(n.Path))
 	}

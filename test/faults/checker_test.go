@@ -19,7 +19,7 @@ func TestCheckerCatchesABrokenProgram(t *testing.T) {
 	patches := map[string][]rig.Patch{
 		"no-recovery": {
 			{File: "source/recovery.go", Old: "f := o[deliveryOf(m)]; f != nil {", New: "f := o[deliveryOf(m)]; false {"},
-			{File: "sink/recover.go", Old: "err := r.finishSealed(nil);", New: "err := error(nil);"},
+			{File: "sink/internal/commit/recover.go", Old: "return c.finishSealed()", New: "return nil"},
 		},
 		"no-fence": {{File: "internal/broker/fastingest.go", Old: "if !s.Info.Config.AllowBatchPublish {", New: "if true {"}},
 	}

@@ -1,8 +1,3 @@
-// Package feed reads a stream in order, through a consumer that belongs to one run of one sink.
-//
-// Its invariants: events come in stream order with none left out, or the Feed fails; nothing is delivered twice or
-// acknowledged unasked; and the bytes on their way are bounded. Since each run replaces the consumer with one of a new
-// name, the pulls and acknowledgements of a deposed run reach nothing.
 package feed
 
 import (
@@ -17,88 +12,97 @@ import (
 	"github.com/sftpipe/sftpipe/internal/broker"
 )
 
-// Options say what to read.
-type Options struct {
-	Stream  *broker.Stream
-	Subject string
-	// After is the sequence after which to begin. A work queue begins at its first event whatever this says.
-	After uint64
-	// Prefix begins the names of all this sink's consumers, and Run, which has no underscore, ends the new one's.
-	Prefix, Run string
-	// Check returns an error unless this run still leads.
-	Check func() error
-	// Sinks is how many sinks share the process's memory.
-	Sinks int
-}
-
 // never is an AckWait that does not run out: a file may stay open for any time, and a redelivery would be out of order.
 const never = 50 * 365 * 24 * time.Hour
 
-func (o Options) config() jetstream.ConsumerConfig {
-	c := jetstream.ConsumerConfig{
-		Durable: o.Prefix + o.Run, Description: "sftpipe sink", FilterSubject: o.Subject,
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: o.After + 1,
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: never, MaxAckPending: -1,
-	}
-	switch o.Stream.Info.Config.Retention {
-	case jetstream.LimitsPolicy:
-		// The checkpoint alone says where the sink is, so the broker need not track, store or replicate anything.
-		c.AckPolicy, c.AckWait, c.MaxAckPending, c.MemoryStorage, c.Replicas = jetstream.AckNonePolicy, 0, 0, true, 1
-	case jetstream.WorkQueuePolicy:
-		c.DeliverPolicy, c.OptStartSeq = jetstream.DeliverAllPolicy, 0
-	case jetstream.InterestPolicy:
-	}
-	return c
+// consumers manages the consumers of one sink on one stream.
+type consumers struct {
+	broker    *broker.Broker
+	stream    jetstream.Stream
+	retention jetstream.RetentionPolicy
+	// prefix begins the names of all of them, and own is that of this run's.
+	prefix, own string
+	// check returns an error unless this run still leads.
+	check func() error
 }
 
-// replaceConsumer creates this run's consumer and deletes those of earlier runs.
-func replaceConsumer(ctx context.Context, stream jetstream.Stream, o Options) (jetstream.Consumer, error) {
+func (c consumers) config(filter string, after uint64) jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		Durable: c.own, Description: "sftpipe sink", FilterSubject: filter,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+	}
+	if c.retention == jetstream.LimitsPolicy {
+		// The checkpoint alone says where the sink is, so the broker need not track, store or replicate anything.
+		config.AckPolicy = jetstream.AckNonePolicy
+		config.MemoryStorage = true
+		config.Replicas = 1
+		return config
+	}
+	config.AckPolicy = jetstream.AckExplicitPolicy
+	config.AckWait = never
+	config.MaxAckPending = -1
+	if c.retention == jetstream.WorkQueuePolicy {
+		config.DeliverPolicy = jetstream.DeliverAllPolicy
+		config.OptStartSeq = 0
+	}
+	return config
+}
+
+// replace creates this run's consumer and deletes those of earlier runs.
+func (c consumers) replace(ctx context.Context, filter string, after uint64) (jetstream.Consumer, error) {
 	// An interest stream destroys what no consumer wants, and a work queue refuses two consumers of one subject.
-	if o.Stream.Info.Config.Retention == jetstream.InterestPolicy {
-		consumer, err := stream.CreateConsumer(ctx, o.config())
+	if c.retention == jetstream.InterestPolicy {
+		consumer, err := c.create(ctx, filter, after)
 		if err != nil {
 			return nil, err
 		}
-		return consumer, deleteOthers(ctx, stream, o)
+		return consumer, c.deleteOthers(ctx)
 	}
-	if err := deleteOthers(ctx, stream, o); err != nil {
+	if err := c.deleteOthers(ctx); err != nil {
 		return nil, err
 	}
-	consumer, err := stream.CreateConsumer(ctx, o.config())
+	consumer, err := c.create(ctx, filter, after)
 	const secondUnfiltered, notUnique = 10099, 10100
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && (refusal.ErrorCode == secondUnfiltered || refusal.ErrorCode == notUnique) {
-		err = fmt.Errorf("a work queue allows one consumer for %s and has another: delete that one, or change subject", o.Subject)
+		err = fmt.Errorf("a work queue allows one consumer for %s and has another: delete that one, or change subject", filter)
 	}
 	return consumer, err
 }
 
-func deleteOthers(ctx context.Context, stream jetstream.Stream, o Options) error {
-	names, err := consumersOf(ctx, stream, o.Prefix)
+func (c consumers) create(ctx context.Context, filter string, after uint64) (jetstream.Consumer, error) {
+	ctx, done := c.broker.Request(ctx)
+	defer done()
+	return c.stream.CreateConsumer(ctx, c.config(filter, after))
+}
+
+func (c consumers) deleteOthers(ctx context.Context) error {
+	names, err := c.names(ctx)
 	// If the lease holds after the listing, no successor's consumer is on the list.
-	if err := errors.Join(err, o.Check()); err != nil {
+	if err := errors.Join(err, c.check()); err != nil {
 		return err
 	}
 	for _, name := range names {
-		if name == o.Prefix+o.Run {
+		if name == c.own {
 			continue
 		}
-		err := stream.DeleteConsumer(ctx, name)
+		request, done := c.broker.Request(ctx)
+		err := c.stream.DeleteConsumer(request, name)
+		done()
 		// On a limits stream an old consumer harms nothing, and its one server may be down.
-		if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) && o.Stream.Info.Config.Retention != jetstream.LimitsPolicy {
+		if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) && c.retention != jetstream.LimitsPolicy {
 			return fmt.Errorf("delete the consumer %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-// Sweep deletes any consumer that a deposed run has created late. It would make an interest stream keep every event.
-func (f *Feed) Sweep(ctx context.Context) error { return deleteOthers(ctx, f.stream, f.options) }
-
-func consumersOf(ctx context.Context, stream jetstream.Stream, prefix string) ([]string, error) {
+func (c consumers) names(ctx context.Context) ([]string, error) {
+	ctx, done := c.broker.Request(ctx)
+	defer done()
 	var found []string
-	names := stream.ConsumerNames(ctx)
+	names := c.stream.ConsumerNames(ctx)
 	for name := range names.Name() {
-		if run, ok := strings.CutPrefix(name, prefix); ok && !strings.Contains(run, "_") {
+		if run, ok := strings.CutPrefix(name, c.prefix); ok && !strings.Contains(run, "_") {
 			found = append(found, name)
 		}
 	}
@@ -106,12 +110,14 @@ func consumersOf(ctx context.Context, stream jetstream.Stream, prefix string) ([
 }
 
 // Waiting counts the events that the last run's consumer has yet to deliver, for a sink that cannot begin to read.
-func Waiting(ctx context.Context, js jetstream.JetStream, streamName, prefix string) (uint64, error) {
-	stream, err := js.Stream(ctx, streamName)
+func Waiting(ctx context.Context, b *broker.Broker, streamName, prefix string) (uint64, error) {
+	ctx, done := b.Request(ctx)
+	defer done()
+	stream, err := b.JetStream().Stream(ctx, streamName)
 	if err != nil {
 		return 0, err
 	}
-	names, err := consumersOf(ctx, stream, prefix)
+	names, err := consumers{broker: b, stream: stream, prefix: prefix}.names(ctx)
 	if err != nil || len(names) == 0 {
 		return 0, err
 	}

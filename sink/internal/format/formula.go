@@ -1,6 +1,9 @@
 package format
 
-import "bytes"
+import (
+	"bytes"
+	"regexp"
+)
 
 // isFormula reports whether a spreadsheet would run a cell.
 func isFormula(cell []byte) bool {
@@ -13,7 +16,7 @@ func isFormula(cell []byte) bool {
 	case '=', '@':
 		return true
 	case '+', '-':
-		return !isFigure(cell[1:])
+		return !isFigure(cell[1:]) && !isPlainWords(cell[1:])
 	}
 	return false
 }
@@ -35,54 +38,12 @@ func isFigure(text []byte) bool {
 	return true
 }
 
-// appendRow adds a ready-made row, changing only the cells that a spreadsheet would run.
-func (e *Encoder) appendRow(dst, row []byte) []byte {
-	if !e.EscapeFormulas {
-		return append(dst, row...)
-	}
-	for len(row) > 0 {
-		start, closed := 0, 0
-		if row[0] == '"' {
-			start, closed = 1, quotedEnd(row)
-		}
-		end, next := e.cellEnd(row, closed)
-		cell := row[start:end]
-		if start == 1 && end == closed {
-			cell = bytes.TrimSuffix(cell, []byte(`"`))
-		}
-		if dst = append(dst, row[:start]...); isFormula(cell) {
-			dst = append(dst, '\'')
-			e.escaped++
-		}
-		dst, row = append(dst, row[start:next]...), row[next:]
-	}
-	return dst
-}
+var (
+	// plainWords has none of the characters that a call, a link, a range or another sheet needs.
+	plainWords = regexp.MustCompile(`^[\pL\pM\pN .,/%€£-]*$`)
+	// cellReference finds a word such as A1, or R1C1 in any language.
+	cellReference = regexp.MustCompile(`(^|[ .,/%-])([A-Za-z]{1,3}\d+|[A-Za-z]\d+[A-Za-z]\d*)($|[ .,/%-])`)
+)
 
-// quotedEnd returns the place after the quote that closes a cell.
-func quotedEnd(row []byte) int {
-	for i := 1; i < len(row); i++ {
-		if row[i] != '"' {
-			continue
-		}
-		if i++; i == len(row) || row[i] != '"' {
-			return i
-		}
-	}
-	return len(row)
-}
-
-// cellEnd returns where the next separator or line end is, and where the cell after it begins.
-func (e *Encoder) cellEnd(row []byte, from int) (end, next int) {
-	for i := from; i < len(row); i++ {
-		if !e.table.special[row[i]] {
-			continue
-		}
-		for _, delimiter := range [...]string{e.Separator, e.LineEnd, "\n", "\r"} {
-			if next = i + len(delimiter); i < next && next <= len(row) && string(row[i:next]) == delimiter {
-				return i, next
-			}
-		}
-	}
-	return len(row), len(row)
-}
+// isPlainWords recognises text such as "Rabatt 5", which after a sign neither calls anything nor refers to a cell.
+func isPlainWords(text []byte) bool { return plainWords.Match(text) && !cellReference.Match(text) }

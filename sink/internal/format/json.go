@@ -16,6 +16,8 @@ var untouched = []jsontext.Options{
 
 var byteOrderMark = []byte("\uFEFF")
 
+func appendJSON(dst, payload []byte, _ *state) ([]byte, error) { return appendCompact(dst, payload) }
+
 // appendCompact adds one JSON value without the white space between its tokens.
 func appendCompact(dst, payload []byte) ([]byte, error) {
 	payload = bytes.TrimPrefix(payload, byteOrderMark)

@@ -28,7 +28,7 @@ type openElement struct {
 }
 
 // appendElement adds an event without its XML declaration.
-func (c *xmlChecker) appendElement(dst, payload []byte) ([]byte, error) {
+func (c *xmlChecker) appendElement(dst, payload []byte, _ *state) ([]byte, error) {
 	payload = bytes.Trim(bytes.TrimPrefix(payload, byteOrderMark), xmlSpace)
 	if rest, ok := bytes.CutPrefix(payload, []byte("<?xml")); ok && len(rest) > 0 && strings.IndexByte(xmlSpace, rest[0]) >= 0 {
 		_, rest, _ = bytes.Cut(rest, []byte("?>"))
@@ -95,7 +95,8 @@ func forbiddenInXML(r rune) bool {
 }
 
 func (c *xmlChecker) enter(e xml.StartElement) error {
-	if c.open = append(c.open, openElement{e.Name, e.Attr}); len(c.open) >= maxDepth {
+	c.open = append(c.open, openElement{e.Name, e.Attr})
+	if len(c.open) >= maxDepth {
 		return fmt.Errorf("it is nested deeper than the limit of %d", maxDepth)
 	}
 	c.declare(e.Attr, 1)

@@ -1,4 +1,4 @@
-package sink
+package relay
 
 import (
 	"encoding/json"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/sink/internal/naming"
 )
 
 // maxID bounds the names of deliveries and batches, which the checkpoint keeps.
@@ -18,21 +19,24 @@ const maxID = 200
 
 // chunk is what the headers of a piece of a binary file say.
 type chunk struct {
-	checkpoint.SinkDelivery
-
+	delivery     checkpoint.SinkDelivery
 	record, size int64
 	// sum is set on a delivery's last chunk, and abort on one that ends it unfinished.
 	sum, abort string
 }
 
 func parseChunk(h nats.Header) (c chunk, err error) {
-	c.ID, c.Batch, c.sum, c.abort = h.Get(wire.FileDelivery), h.Get(wire.FileBatch), h.Get(wire.FileSHA256), h.Get(wire.FileAbort)
-	if c.ID == "" || h.Get(wire.FileSize) == "" && c.abort == "" {
+	d := &c.delivery
+	d.ID = h.Get(wire.FileDelivery)
+	d.Batch = h.Get(wire.FileBatch)
+	c.sum = h.Get(wire.FileSHA256)
+	c.abort = h.Get(wire.FileAbort)
+	if d.ID == "" || h.Get(wire.FileSize) == "" && c.abort == "" {
 		return chunk{}, errors.New("not a chunk of a file: a binary sink needs a source with fileType: binary")
 	}
 	var errs [4]error
-	c.Path, errs[0] = wire.ParsePath(h.Get(wire.FilePath))
-	c.Marker, errs[1] = wire.ParsePath(h.Get(wire.FileMarker))
+	d.Path, errs[0] = wire.ParsePath(h.Get(wire.FilePath))
+	d.Marker, errs[1] = wire.ParsePath(h.Get(wire.FileMarker))
 	if c.abort == "" {
 		c.record, errs[2] = strconv.ParseInt(h.Get(wire.FileRecord), 10, 64)
 		c.size, errs[3] = strconv.ParseInt(h.Get(wire.FileSize), 10, 64)
@@ -40,8 +44,8 @@ func parseChunk(h nats.Header) (c chunk, err error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return chunk{}, fmt.Errorf("a chunk with a malformed header: %w", err)
 	}
-	if max(len(c.ID), len(c.Batch)) > maxID || max(len(c.Path), len(c.Marker)) > maxPath {
-		return chunk{}, fmt.Errorf("a chunk whose ids pass the limit of %d bytes, or whose paths that of %d", maxID, maxPath)
+	if max(len(d.ID), len(d.Batch)) > maxID || max(len(d.Path), len(d.Marker)) > naming.MaxPath {
+		return chunk{}, fmt.Errorf("a chunk whose ids pass the limit of %d bytes, or whose paths that of %d", maxID, naming.MaxPath)
 	}
 	return c, nil
 }
@@ -49,7 +53,7 @@ func parseChunk(h nats.Header) (c chunk, err error) {
 func isMarker(d checkpoint.SinkDelivery) bool { return d.Marker != "" && d.Path == d.Marker }
 
 // heldBack reports whether a delivery must wait for a file that failed. That holds for the rest of its batch, and for
-// later batches with the same marker, which would otherwise be overwritten by older files once those are let go.
+// later batches with the same marker, which would otherwise be overwritten by older files once those are released.
 // A new try of a failed file never waits.
 func heldBack(d checkpoint.SinkDelivery, failed []checkpoint.SinkDelivery) bool {
 	if slices.ContainsFunc(failed, func(f checkpoint.SinkDelivery) bool { return f.Path == d.Path && f.First < d.First }) {
@@ -64,7 +68,8 @@ func heldBack(d checkpoint.SinkDelivery, failed []checkpoint.SinkDelivery) bool 
 func latest(list []string, id string, bytes int) []string {
 	list = append(slices.Clone(list), id)
 	for i := len(list) - 1; i >= 0; i-- {
-		if bytes -= len(list[i]); bytes < 0 {
+		bytes -= len(list[i])
+		if bytes < 0 {
 			return list[i+1:]
 		}
 	}
