@@ -28,7 +28,8 @@ var (
 	ErrStatRefused = errors.New("the account may not look at files")
 )
 
-// DialError is an [ErrConnection] after which [Server.Connect] has used up its attempts.
+// DialError means that [Server.Connect] has given up: it has used up its attempts after an [ErrConnection], or cannot
+// use a key, password or known_hosts file.
 type DialError struct{ Err error }
 
 func (e *DialError) Error() string { return e.Err.Error() }

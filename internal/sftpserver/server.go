@@ -30,6 +30,8 @@ type Options struct {
 	AuthorizedKeys []ssh.PublicKey
 	// KeyboardInteractive takes the password at a prompt, and in no other way.
 	KeyboardInteractive bool
+	// AfterPassword, if set, goes on with the keyboard-interactive dialogue once the password is right.
+	AfterPassword func(ask ssh.KeyboardInteractiveChallenge) error
 	// KeyAndPassword demands both, in that order.
 	KeyAndPassword bool
 	HostKeys       []ssh.Signer // none makes a new Ed25519 key
@@ -196,7 +198,11 @@ func (o Options) byPassword() (callbacks ssh.ServerAuthCallbacks) {
 			if err != nil {
 				return nil, err
 			}
-			return nil, check(c, []byte(answers[0])) // the library has checked their number
+			err = check(c, []byte(answers[0])) // the library has checked their number
+			if err == nil && o.AfterPassword != nil {
+				err = o.AfterPassword(ask)
+			}
+			return nil, err
 		}
 	default:
 		callbacks.PasswordCallback = func(c ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {

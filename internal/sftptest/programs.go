@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -33,20 +34,20 @@ func program(name string) string {
 	return ""
 }
 
-// need skips the test, or in CI fails it, unless the machine has what it needs.
-func (s *Server) need(has bool, what string) {
-	s.t.Helper()
+// Need skips the test, or in CI fails it, unless the machine has what it needs.
+func Need(t testing.TB, has bool, what string) {
+	t.Helper()
 	if !has && os.Getenv("CI") == "true" {
-		s.t.Fatalf("needs %s", what)
+		t.Fatalf("needs %s", what)
 	} else if !has {
-		s.t.Skipf("needs %s", what)
+		t.Skipf("needs %s", what)
 	}
 }
 
 // require needs the server to be installed, and returns the account to run it as.
 func (s *Server) require(installed bool, packages string) *user.User {
 	s.t.Helper()
-	s.need(installed, packages)
+	Need(s.t, installed, packages)
 	s.t.Cleanup(func() {
 		if log, _ := os.ReadFile(s.logFile()); s.t.Failed() {
 			s.t.Logf("%s logged:\n%s", s.Kind, log[max(0, len(log)-4096):])
@@ -122,7 +123,7 @@ func (s *Server) configureOpenSSH() {
 	}
 	s.write("config", lines...)
 	lockProbe.Do(func() { accountLocked = s.refusesAccount() })
-	s.need(!accountLocked, "an account whose password is not locked: sshd refuses "+s.User+" even a login by key")
+	Need(s.t, !accountLocked, "an account whose password is not locked: sshd refuses "+s.User+" even a login by key")
 }
 
 // Whether sshd takes the account that runs the tests is asked once.

@@ -41,11 +41,12 @@ type Options struct {
 	Config     string // further lines of the configuration file
 
 	// For the server inside the process.
-	KeyboardInteractive bool // the password is taken only at a prompt
-	KeyAndPassword      bool // both are demanded; ProFTPD too
-	MaxRead             int  // no read is answered with more bytes
-	ReadOnce            bool // a second open of a file for reading is denied
-	NoStatWhileOpen     bool // stat and fstat fail on a file that is open
+	KeyboardInteractive bool                                         // the password is taken only at a prompt
+	AfterPassword       func(ssh.KeyboardInteractiveChallenge) error // further prompts, with KeyboardInteractive
+	KeyAndPassword      bool                                         // both are demanded; ProFTPD too
+	MaxRead             int                                          // no read is answered with more bytes
+	ReadOnce            bool                                         // a second open of a file for reading is denied
+	NoStatWhileOpen     bool                                         // stat and fstat fail on a file that is open
 	RenameOverwrites    bool
 	NoPosixRename       bool
 
@@ -205,7 +206,7 @@ func (s *Server) serve(ctx context.Context, conn *net.TCPConn) {
 		sftpserver.Serve(ctx, conn, sftpserver.Options{
 			Root: s.Root, User: s.User, Password: s.Password, AuthorizedKeys: []ssh.PublicKey{s.userKey}, HostKeys: hostKeys,
 			KeyboardInteractive: s.options.KeyboardInteractive, KeyAndPassword: s.options.KeyAndPassword,
-			Banner: s.options.Banner, Intercept: s.intercept, Describe: s.describe,
+			AfterPassword: s.options.AfterPassword, Banner: s.options.Banner, Intercept: s.intercept, Describe: s.describe,
 		})
 	}
 }

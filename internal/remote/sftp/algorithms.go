@@ -9,7 +9,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/terminal"
 )
 
-// algorithms resolves the five lists. The library drops a name that it does not know without a word.
+// algorithms resolves the five lists. The library silently drops a name that it does not know.
 func (o Options) algorithms(f *findings) ssh.Algorithms {
 	secure, weak := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
 	// Ed25519 first, as OpenSSH has it, so that the fingerprint shown is the one that ssh shows.
@@ -33,7 +33,8 @@ func choose(f *findings, option string, named, secure, weak []string) []string {
 	available := slices.Concat(secure, weak)
 	var chosen []string
 	for _, name := range named {
-		if name = strings.TrimSpace(name); slices.Contains(available, name) {
+		name = strings.TrimSpace(name)
+		if slices.Contains(available, name) {
 			chosen = append(chosen, name)
 		} else {
 			f.warn(option, "%s is not supported and is skipped", terminal.Line(name))
@@ -68,7 +69,7 @@ func keyType(algorithm string) string {
 
 func isCertificate(algorithm string) bool { return strings.Contains(algorithm, "-cert") }
 
-// algorithmOption names the option that settles a failed negotiation.
+// algorithmOption names the option that fixes a failed negotiation.
 func algorithmOption(e *ssh.AlgorithmNegotiationError) string {
 	switch {
 	case strings.Contains(e.What, "cipher"):

@@ -97,6 +97,9 @@ func (c *Conn) startSession() error {
 	c.pipe = newPipe(channel)
 	c.spawn(func() { c.fail(c.pipe.transmit(c.done)) })
 	c.sftp, err = sftp.NewClientPipe(c.pipe, c.pipe)
+	if errors.Is(err, io.ErrUnexpectedEOF) && c.pipe.received.Load() == 0 {
+		return errors.New("the session was closed right after the login; OpenSSH does that if the password has expired, or if its SFTP server cannot start")
+	}
 	return err
 }
 

@@ -84,3 +84,9 @@ func connectionError(cause error) error {
 	}
 	return fmt.Errorf("%w: %s", remote.ErrConnection, terminal.Line(text))
 }
+
+// unusable reports a file on this machine that a login needs. It keeps only the text of its cause, so that a missing
+// key does not pass for a missing file at the server.
+func unusable(cause error) error {
+	return &remote.DialError{Err: errors.New(terminal.Line(strings.ReplaceAll(cause.Error(), "\n", "; ")))}
+}

@@ -51,11 +51,11 @@ func (f knownHostsFile) lookUp(addr string) (knownHost, error) {
 	// OpenSSH writes and hashes host names in lower case.
 	k := knownHost{verify: func(key ssh.PublicKey) error { return callback(strings.ToLower(addr), &net.TCPAddr{}, key) }}
 	// The library lists a host's keys only in its refusal of another key.
-	nobody, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
+	unknown, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	if err != nil {
 		return knownHost{}, err
 	}
-	if mismatch, ok := errors.AsType[*knownhosts.KeyError](k.verify(nobody)); ok {
+	if mismatch, ok := errors.AsType[*knownhosts.KeyError](k.verify(unknown)); ok {
 		for _, known := range mismatch.Want {
 			if known.Line > len(lines) {
 				return knownHost{}, errors.New(string(f) + " changed while it was read")
@@ -64,7 +64,8 @@ func (f knownHostsFile) lookUp(addr string) (knownHost, error) {
 				k.authority = true
 				continue
 			}
-			k.keys, k.lines = append(k.keys, known.Key), append(k.lines, known.Line-1)
+			k.keys = append(k.keys, known.Key)
+			k.lines = append(k.lines, known.Line-1)
 		}
 	}
 	return k, nil
@@ -100,7 +101,8 @@ func (f knownHostsFile) replace(addr string, key ssh.PublicKey) error {
 		}
 		switch {
 		case strings.HasPrefix(hosts, "|"):
-			lines[i], written = "", knownhosts.HashHostname(name)
+			lines[i] = ""
+			written = knownhosts.HashHostname(name)
 		case len(others) == 0:
 			lines[i] = ""
 		default:

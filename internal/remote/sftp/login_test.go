@@ -158,7 +158,7 @@ func TestValidate(t *testing.T) {
 	}{
 		{"url", "port", func(o *Options) { o.Addr = "host:99999" }},
 		{"username", "required", func(o *Options) { o.Username = "" }},
-		{"maxRequests", "negative", func(o *Options) { o.MaxRequests = -1 }},
+		{"proxy", "socks5://", func(o *Options) { o.Proxy = "ftp://u:hunter2@h" }},
 		{"ciphers", "none of hmac-sha1", func(o *Options) { o.Ciphers = []string{"hmac-sha1"} }},
 		{"macs", "none of hmac-md5", func(o *Options) { o.MACs = []string{"hmac-md5"} }},
 		{"publicKeyAcceptedAlgorithms", "ssh-ed25519", func(o *Options) { o.PublicKeyAcceptedAlgorithms = []string{"rsa-sha2-256"} }},
@@ -167,7 +167,6 @@ func TestValidate(t *testing.T) {
 		{"privateKey", "line breaks", func(o *Options) { o.PrivateKey = bytes.ReplaceAll(o.PrivateKey, []byte("\n"), []byte(" ")) }},
 		{"hostKey", "item 1", func(o *Options) { o.HostKeys = []string{"SHA256:short"} }},
 		{"strictHostKeyChecking", "accept-new", func(o *Options) { o.StrictHostKeyChecking = "ask" }},
-		{"knownHostsFile", "autoCreateKnownHostsFile", func(o *Options) { o.KnownHostsFile = s.Path("missing") }},
 		{"autoCreateKnownHostsFile", "needs", func(o *Options) { o.AutoCreateKnownHostsFile = true }},
 	} {
 		o := optionsFor(s)

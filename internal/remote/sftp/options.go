@@ -1,6 +1,7 @@
 package sftp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,13 +33,20 @@ type Pins interface {
 	Pin(ctx context.Context, addr string, key []byte) error
 }
 
-// Options say how to reach a server and log in to it.
+// Options say how to reach a server and log in to it. The files that they name are read at each login. No number may
+// be negative.
 type Options struct {
-	Addr                 string // host:port
+	Addr     string // host:port
+	Proxy    string // a socks5:// or http:// URL; with JumpHost it is not used
+	JumpHost *Options
+
 	Username             string
 	Password             string // also answers keyboard-interactive prompts
+	PasswordFile         string
 	PrivateKey           []byte // PEM or OpenSSH
+	PrivateKeyFile       string
 	PrivateKeyPassphrase string
+	CertificateFile      string
 
 	KnownHostsFile           string
 	HostKeys                 []string // public keys or SHA256: fingerprints
@@ -60,7 +68,7 @@ type Options struct {
 	ServerAliveCountMax      int           // 0 sends no keep-alives
 	MaximumReconnectAttempts int           // further dials after one that fails
 	ReconnectDelay           time.Duration
-	MaxRequests              int // 0 is 256; 1 also means one open file at a time
+	MaxRequests              int // 0 is 256; 1 also means one open file or directory at a time
 
 	BannerLevel slog.Level
 	Logger      *slog.Logger // nil logs nothing
@@ -72,58 +80,62 @@ type findings struct {
 	errs     []error
 }
 
-func (f *findings) warn(option, format string, args ...any) {
-	f.warnings = append(f.warnings, option+": "+fmt.Sprintf(format, args...))
+func (f *findings) warn(name, format string, args ...any) {
+	f.warnings = append(f.warnings, name+": "+fmt.Sprintf(format, args...))
 }
 
 func (f *findings) fail(name, format string, args ...any) {
 	f.errs = append(f.errs, option.Errorf(name, format, args...))
 }
 
-// Validate checks the options without using the network. The error joins one [*option.Error] for each mistake, and
-// each warning begins with the name of its option.
+// Validate checks the options without using the network or reading a file. The error joins one [*option.Error] for
+// each mistake, and each warning begins with the name of its option.
 func (o Options) Validate() (warnings []string, err error) {
-	_, f := o.server()
+	var f findings
+	o.server(&f)
 	return f.warnings, errors.Join(f.errs...)
 }
 
-func (o Options) server() (*Server, findings) {
-	var f findings
-	host, port, err := net.SplitHostPort(o.Addr)
-	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || host == "" || portErr != nil || n == 0 {
+func (o Options) server(f *findings) *Server {
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, defaultConnectTimeout)
+	o.MaxRequests = cmp.Or(o.MaxRequests, defaultMaxRequests)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if !isAddress(o.Addr) {
 		f.fail("url", "needs a host, and a port from 1 to 65535")
 	}
 	if o.Username == "" {
 		f.fail("username", "is required, here or in the url")
 	}
-	for _, n := range []struct {
-		option string
-		value  int64
-	}{
-		{"connectTimeout", int64(o.ConnectTimeout)}, {"soTimeout", int64(o.SoTimeout)},
-		{"serverAliveInterval", int64(o.ServerAliveInterval)}, {"serverAliveCountMax", int64(o.ServerAliveCountMax)},
-		{"maximumReconnectAttempts", int64(o.MaximumReconnectAttempts)}, {"reconnectDelay", int64(o.ReconnectDelay)},
-		{"maxRequests", int64(o.MaxRequests)},
-	} {
-		if n.value < 0 {
-			f.fail(n.option, "cannot be negative")
+	s := &Server{options: o, algorithms: o.algorithms(f), trust: o.trust(f), dialling: make(chan struct{}, 1)}
+	s.openLimit.Store(int64(o.mostHandles()))
+	_, err := o.signers(credentials{privateKey: string(o.PrivateKey)}, s.algorithms.PublicKeyAuths)
+	if err != nil {
+		f.errs = append(f.errs, err)
+	}
+	if o.Proxy != "" {
+		s.proxy, err = parseProxy(o.Proxy)
+		if err != nil {
+			f.fail("proxy", "%w", err)
 		}
 	}
-	if o.ConnectTimeout == 0 {
-		o.ConnectTimeout = defaultConnectTimeout
+	if o.JumpHost != nil {
+		s.jump = o.JumpHost.server(f)
 	}
-	if o.MaxRequests == 0 {
-		o.MaxRequests = defaultMaxRequests
+	return s
+}
+
+func isAddress(addr string) bool {
+	host, port, err := net.SplitHostPort(addr)
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	return err == nil && host != "" && portErr == nil && number != 0
+}
+
+// route names the server among all others. Behind two jump hosts, one address may be two servers.
+func (o Options) route() string {
+	if o.JumpHost == nil {
+		return o.Addr
 	}
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	}
-	s := &Server{options: o, dialling: make(chan struct{}, 1), now: time.Now}
-	s.openLimit.Store(int64(o.mostHandles()))
-	s.algorithms = o.algorithms(&f)
-	s.signer = o.signer(s.algorithms.PublicKeyAuths, &f)
-	s.trust = o.trust(&f)
-	return s, f
+	return o.Addr + " via " + o.JumpHost.Addr
 }
 
 // mostHandles is how many files and directories may be open at once, if the server allows it.

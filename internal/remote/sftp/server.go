@@ -4,54 +4,61 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sftpipe/sftpipe/internal/backoff"
 	"github.com/sftpipe/sftpipe/internal/remote"
 )
 
-// Servers lock an account after a few refused logins, so the pause after one doubles from the first to the last.
-const (
-	firstLoginPause = 2 * time.Minute
-	lastLoginPause  = 32 * time.Minute
-)
+// loginBackoff is long because servers lock an account after a few refused logins.
+var loginBackoff = backoff.Policy{First: 2 * time.Minute, Max: 32 * time.Minute}
 
-// Server is one workflow's way to one SFTP server. It holds at most one connection and is safe for concurrent use.
+// Server implements remote.Server for one SFTP server.
 type Server struct {
 	options    Options
 	algorithms ssh.Algorithms
-	signer     ssh.Signer
 	trust      *trust
-	now        func() time.Time
+	proxy      *url.URL // nil if there is none
+	jump       *Server  // likewise; it only ever logs in
+
 	reconnects atomic.Int64
 	openLimit  atomic.Int64 // what its connections have learned
 
-	// dialling is a lock that a context can give up on. It guards the fields below it.
-	dialling   chan struct{}
-	refused    error
-	loginPause time.Duration
-	nextLogin  time.Time
+	dialling chan struct{} // a lock that a context can give up on; it guards refusal
+	refusal  loginRefusal
 
 	mu   sync.Mutex // guards conn
 	conn *Conn
 }
 
+// loginRefusal is the latest of some refused logins in a row.
+type loginRefusal struct {
+	count       int
+	err         error
+	until       time.Time
+	credentials []credentials
+}
+
 // New checks the options as [Options.Validate] does. It does not dial.
 func New(o Options) (*Server, error) {
-	s, f := o.server()
+	var f findings
+	s := o.server(&f)
 	if len(f.errs) > 0 {
 		return nil, errors.Join(f.errs...)
 	}
 	return s, nil
 }
 
-// Connect returns the live connection, and dials if there is none. The connection outlives ctx.
+// Connect implements remote.Server.
 //
-// A dial that ends in [remote.ErrConnection] is repeated MaximumReconnectAttempts times. A refused host key or login is not,
-// and after a refused login Connect fails at once for some minutes.
+// A dial that ends in remote.ErrConnection is repeated MaximumReconnectAttempts times. A refused host key or login is
+// not. After a refused login Connect fails at once for some minutes, unless a key or password file changes.
 func (s *Server) Connect(ctx context.Context) (remote.Conn, error) {
 	if c := s.live(); c != nil {
 		return c, nil
@@ -65,24 +72,15 @@ func (s *Server) Connect(ctx context.Context) (remote.Conn, error) {
 	if c := s.live(); c != nil {
 		return c, nil
 	}
-	if s.now().Before(s.nextLogin) {
-		return nil, s.refused
+	current := s.currentCredentials()
+	if time.Now().Before(s.refusal.until) && slices.Equal(current, s.refusal.credentials) {
+		return nil, s.refusal.err
 	}
 	c, err := s.redial(ctx)
 	if err != nil {
-		if errors.Is(err, remote.ErrConnection) {
-			err = &remote.DialError{Err: err}
-		}
-		err = fmt.Errorf("connect to %s: %w", s.options.Addr, err)
-		if errors.Is(err, remote.ErrLogin) {
-			s.loginPause = min(max(2*s.loginPause, firstLoginPause), lastLoginPause)
-			s.nextLogin = s.now().Add(s.loginPause)
-			s.refused = fmt.Errorf("%w; no new attempt for %.0f minutes, lest the account be locked", err, s.loginPause.Minutes())
-			return nil, s.refused
-		}
-		return nil, err
+		return nil, s.failed(err, current)
 	}
-	s.loginPause = 0
+	s.refusal = loginRefusal{}
 	if lost := s.swap(c); lost != nil {
 		s.reconnects.Add(1)
 		lost.close()
@@ -90,31 +88,54 @@ func (s *Server) Connect(ctx context.Context) (remote.Conn, error) {
 	return c, nil
 }
 
+// currentCredentials returns those for the server and for its jump host.
+func (s *Server) currentCredentials() []credentials {
+	var all []credentials
+	for hop := s; hop != nil; hop = hop.jump {
+		read, _ := hop.options.readCredentials() // the login reports a file that cannot be read
+		all = append(all, read)
+	}
+	return all
+}
+
 func (s *Server) redial(ctx context.Context) (*Conn, error) {
 	for attempt := 0; ; attempt++ {
 		c, err := s.dial(ctx)
-		_, hopeless := errors.AsType[*mismatchError](err)
-		if !errors.Is(err, remote.ErrConnection) || hopeless || attempt == s.options.MaximumReconnectAttempts {
+		_, permanent := errors.AsType[*mismatchError](err)
+		if !errors.Is(err, remote.ErrConnection) || permanent || attempt == s.options.MaximumReconnectAttempts {
 			return c, err
 		}
 		s.options.Logger.Debug("dialling again", "server", s.options.Addr, "error", err)
-		select {
-		case <-time.After(s.options.ReconnectDelay):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := backoff.Sleep(ctx, s.options.ReconnectDelay); err != nil {
+			return nil, err
 		}
 	}
 }
 
-// Disconnect closes the connection, if there is one, and waits for its goroutines. Calls still using it end with
-// [remote.ErrConnection]. A later Connect dials anew.
+// failed returns the error for Connect, and starts the pause after a refused login.
+func (s *Server) failed(err error, presented []credentials) error {
+	if errors.Is(err, remote.ErrConnection) {
+		err = &remote.DialError{Err: err}
+	}
+	err = fmt.Errorf("connect to %s: %w", s.options.Addr, err)
+	if !errors.Is(err, remote.ErrLogin) {
+		return err
+	}
+	count := s.refusal.count + 1
+	pause := loginBackoff.Delay(count)
+	err = fmt.Errorf("%w; no new attempt for %.0f minutes, so that the account is not locked", err, pause.Minutes())
+	s.refusal = loginRefusal{count: count, err: err, until: time.Now().Add(pause), credentials: presented}
+	return err
+}
+
+// Disconnect implements remote.Server. It waits for the connection's goroutines.
 func (s *Server) Disconnect() {
 	if c := s.swap(nil); c != nil {
 		c.close()
 	}
 }
 
-// Reconnects counts the connections that replaced a lost one. Dialling after Disconnect does not count.
+// Reconnects implements remote.Server. Dialling after Disconnect does not count.
 func (s *Server) Reconnects() int64 { return s.reconnects.Load() }
 
 // MaxOpenFiles implements remote.Server.
@@ -129,9 +150,10 @@ func (s *Server) live() *Conn {
 	return s.conn
 }
 
-func (s *Server) swap(c *Conn) (old *Conn) {
+func (s *Server) swap(c *Conn) *Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	old, s.conn = s.conn, c
+	old := s.conn
+	s.conn = c
 	return old
 }

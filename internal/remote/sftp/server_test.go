@@ -81,10 +81,8 @@ func TestConnectTimeoutCoversTheHandshake(t *testing.T) {
 func TestRefusedLoginIsNotTriedAgainSoon(t *testing.T) {
 	s := sftptest.Start(t, sftptest.Options{})
 	server := newServer(t, Options{Addr: s.Addr, Username: s.User, Password: "wrong", MaximumReconnectAttempts: 3})
-	now := time.Now()
-	server.now = func() time.Time { return now }
 	for _, step := range []struct{ minutes, dials int }{{0, 1}, {1, 1}, {1, 2}, {3, 2}, {1, 3}} {
-		now = now.Add(time.Duration(step.minutes) * time.Minute)
+		server.refusal.until = server.refusal.until.Add(-time.Duration(step.minutes) * time.Minute)
 		_, err := server.Connect(t.Context())
 		wantError(t, err, remote.ErrLogin, "minutes")
 		wantEqual(t, "dials", s.Accepted(), step.dials)
