@@ -4,13 +4,10 @@ package speed
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
 // format is a way to write orders. item is formatted from an order's number.
@@ -54,19 +51,6 @@ func (w *world) fill(events int) (size int) {
 		return m
 	})
 	return size
-}
-
-// plainRate is the yardstick: events a second of a client that has them ready, and publishes them asynchronously with ids.
-func (w *world) plainRate() float64 {
-	const events = 500_000
-	payload, delivery, began := fmt.Appendf(nil, jsonOrders.item, events), wire.NewID(), time.Now()
-	w.publish(events, func(i int) *nats.Msg {
-		n := strconv.Itoa(i + 1)
-		return &nats.Msg{Subject: subject, Data: payload, Header: nats.Header{
-			jetstream.MsgIDHeader: {delivery + "-" + n}, wire.FilePath: {"000000.csv"}, wire.FileRecord: {n},
-		}}
-	})
-	return events / time.Since(began).Seconds()
 }
 
 func (w *world) publish(events int, message func(int) *nats.Msg) {

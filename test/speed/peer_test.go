@@ -21,7 +21,7 @@ func (l workload) measurePeer(b *testing.B) outcome {
 	w, done := l.prepare(b)
 	defer w.close()
 	server := fmt.Sprintf("address: %q, credentials: {username: %q, private_key_file: %q}", w.addr, w.sftp.User, w.sftp.KeyFile)
-	broker := fmt.Sprintf("urls: [%q], subject: %s", w.nats.URL(), subject)
+	broker := fmt.Sprintf("urls: [%q], subject: %s", w.natsURL, subject)
 	read := func(scanner, processors string) string {
 		if processors != "" {
 			processors = ", processors: [" + processors + "]"
@@ -32,9 +32,14 @@ func (l workload) measurePeer(b *testing.B) outcome {
 	input, output := read("csv", ""), "{nats_jetstream: {"+broker+"}}"
 	switch {
 	case l.files == 0:
-		input = "{batched: {child: {nats_jetstream: {" + broker + ", durable: peer, max_ack_pending: 20000}}, " +
-			"policy: {count: 1000, period: 100ms, processors: [{archive: {format: lines}}]}}}"
-		output = "{sftp: {" + server + ", path: out/orders.txt, codec: lines}}"
+		const batch = 1000
+		path := "out/orders.txt"
+		if l.perFile < batch {
+			path = "out/${! uuid_v4() }"
+		}
+		input = fmt.Sprintf("{batched: {child: {nats_jetstream: {%s, durable: peer, max_ack_pending: 20000}}, "+
+			"policy: {count: %d, period: 100ms, processors: [{archive: {format: lines}}]}}}", broker, min(l.perFile, batch))
+		output = fmt.Sprintf("{sftp: {%s, path: %q, codec: lines}}", server, path)
 	case l.format == jsonOrders:
 		input = read("to_the_end", "{mapping: root = this.orders}, "+elements)
 	case l.format == xmlOrders:
@@ -46,7 +51,8 @@ func (l workload) measurePeer(b *testing.B) outcome {
 	const endless = "{generate: {interval: 1h, mapping: root = deleted()}}"
 	config := fmt.Sprintf("http: {enabled: false}\ninput: {broker: {inputs: [%s, %s]}}\noutput: %s\n", input, endless, output)
 	o := w.race(func() bool { return done() >= l.events }, peerPatience, *peerBinary, "-c", rig.Config(b, config))
-	if o.done = done(); o.done == 0 {
+	o.done = done()
+	if o.done == 0 {
 		b.Fatal("the peer has done nothing")
 	}
 	return o

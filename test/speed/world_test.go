@@ -24,30 +24,71 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const subject = "orders.new"
 
-// world is an empty SFTP server, and a broker with one empty stream.
-type world struct {
-	b      *testing.B
-	sftp   *sftptest.Server
-	addr   string // of the SFTP server, across the link if there is one
-	nats   *rig.NATS
-	stream jetstream.Stream
+// streamKind is the stream that a workload finds. The zero value is on one local server, and has fast ingest.
+type streamKind struct {
+	replicated bool // three nodes, and as many replicas
+	// plain lacks allow_batched, as "nats stream add" makes it. old cannot have it, since its server is rig.OldNATS.
+	plain, old bool
+	shared     bool // others publish 500 messages a second to it
+	syncAlways bool
+	rtt        time.Duration // to the broker
 }
 
-func newWorld(b *testing.B, rtt time.Duration) *world {
-	w := &world{b: b, sftp: sftptest.Start(b, sftptest.Options{Kind: sftptest.OpenSSH}), nats: rig.StartNATS(b, rig.NATSOptions{})}
-	if w.addr = w.sftp.Addr; rtt > 0 {
-		w.addr = sftptest.StartLink(b, w.addr, rtt).Addr
+// world is an empty SFTP server, and a broker with one empty stream.
+type world struct {
+	b    *testing.B
+	sftp *sftptest.Server
+	nats *rig.NATS
+	// addr and natsURL are the two servers as the program under test reaches them, across a link if there is one.
+	addr, natsURL string
+	stream        jetstream.Stream
+}
+
+func newWorld(b *testing.B, rtt time.Duration) *world { return newWorldWith(b, rtt, streamKind{}) }
+
+func newWorldWith(b *testing.B, rtt time.Duration, kind streamKind) *world {
+	options := rig.NATSOptions{Nodes: 1, Config: "max_payload: 32MB, max_pending: 128MB"}
+	if kind.replicated {
+		options.Nodes = 3
 	}
+	if kind.old {
+		options.Program = rig.OldNATS(b)
+	}
+	if kind.syncAlways {
+		options.JetStream = "sync_interval: always"
+	}
+	w := &world{b: b, sftp: sftptest.Start(b, sftptest.Options{Kind: sftptest.OpenSSH}), nats: rig.StartNATS(b, options)}
+	w.addr = across(b, w.sftp.Addr, rtt)
+	w.natsURL = "nats://" + across(b, w.nats.Nodes[0].Addr, kind.rtt)
 	var err error
-	w.stream, err = w.nats.JS.CreateStream(b.Context(), jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{"orders.>"}, AllowBatchPublish: true})
+	w.stream, err = w.nats.JS.CreateStream(b.Context(), jetstream.StreamConfig{
+		Name: "ORDERS", Subjects: []string{"orders.>"}, Replicas: options.Nodes, AllowBatchPublish: !kind.plain && !kind.old,
+	})
 	check(b, err)
+	if kind.shared {
+		go func() {
+			for w.nats.JS.Conn().Publish("orders.other", []byte("x")) == nil { // until close
+				time.Sleep(2 * time.Millisecond)
+			}
+		}()
+	}
 	return w
+}
+
+// across returns an address that leads to addr with a round trip of rtt.
+func across(b *testing.B, addr string, rtt time.Duration) string {
+	if rtt == 0 {
+		return addr
+	}
+	return sftptest.StartLink(b, addr, rtt).Addr
 }
 
 // close frees the processor and the memory that the broker holds, before the next measurement.
 func (w *world) close() {
 	w.nats.JS.Conn().Close()
-	w.nats.Nodes[0].Kill()
+	for _, node := range w.nats.Nodes {
+		node.Kill()
+	}
 }
 
 // workflow is the entry of a source or a sink in a configuration.
@@ -62,14 +103,14 @@ func (w *world) source(name, dir string, options ...string) string {
 }
 
 func (w *world) config(workflows string) string {
-	return fmt.Sprintf("nats: {url: %q}\nhttp: {listen: %q}\n%s", w.nats.URL(), porttest.Reserve(w.b), workflows)
+	return fmt.Sprintf("nats: {url: %q}\nhttp: {listen: %q}\n%s", w.natsURL, porttest.Reserve(w.b), workflows)
 }
 
-// stored counts the events in the stream.
+// stored counts the events in the stream, less those of other publishers.
 func (w *world) stored() int {
-	info, err := w.stream.Info(w.b.Context())
+	info, err := w.stream.Info(w.b.Context(), jetstream.WithSubjectFilter("orders.other"))
 	check(w.b, err)
-	return int(info.State.Msgs)
+	return int(info.State.Msgs - info.State.Subjects["orders.other"])
 }
 
 // finishedBytes is the size of a folder's files that have their final names.
@@ -113,7 +154,8 @@ func (w *world) race(finished func() bool, patience time.Duration, program strin
 func (w *world) run(workflows string, goal int, done func() int, flags ...string) outcome {
 	binary, config, once := rig.Binary(w.b), rig.Config(w.b, w.config(workflows)), slices.Contains(flags, "--once")
 	o := w.race(func() bool { return !once && done() >= goal }, rig.Timeout, binary, append([]string{"run", "-c", config}, flags...)...)
-	if o.done = done(); o.done != goal {
+	o.done = done()
+	if o.done != goal {
 		w.b.Fatalf("%d done, want %d", o.done, goal)
 	}
 	return o
