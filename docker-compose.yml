@@ -86,6 +86,8 @@ configs:
       max_pending: 128MB
       jetstream {
         store_dir: /data
+        # Each message is on disk before it is acknowledged, so a power cut loses none. docs/deploying.md has the cost.
+        sync_interval: always
       }
 
 volumes:

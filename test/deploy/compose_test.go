@@ -124,6 +124,9 @@ func TestComposeServicesFitTogether(t *testing.T) {
 	if !sftp.keeps(sftp.flag("--config-dir")) || !sftp.keeps(sftp.flag("--directory")) || !p.Services["nats"].keeps(nats.StoreDir) {
 		t.Error("host keys, files or events would go with their container")
 	}
+	if !nats.SyncAlways {
+		t.Error("a power cut would lose events whose file has been moved")
+	}
 	for name, s := range p.Services {
 		if len(s.Ports) != 1 || s.Ports[0].HostIP != "127.0.0.1" {
 			t.Errorf("%s publishes %+v, want one port on loopback", name, s.Ports)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sftpipe/sftpipe/test/rig"
 )
 
 const (
@@ -100,7 +102,9 @@ func BenchmarkLargeRecords(b *testing.B) {
 	} {
 		b.Run(f.ext, func(b *testing.B) {
 			scenario(b, func() {
-				b.ReportMetric(workload{format: f, files: 1, events: 3}.measure(b).peakMiB, "peak-MiB")
+				l := workload{format: f, files: 1, events: 3}
+				b.ReportMetric(l.measure(b).peakMiB, "peak-MiB")
+				b.ReportMetric(l.measureEmbedded(b).peakMiB, "embedded-MiB")
 			})
 		})
 	}
@@ -125,4 +129,17 @@ func (l workload) measure(b *testing.B, flags ...string) outcome {
 		return w.run("sinks:\n"+w.workflow("orders", "out", "subject: "+subject, fmt.Sprint("rotateEvents: ", l.perFile)), l.events, done, flags...)
 	}
 	return w.run("sources:\n"+w.source("orders", "in", "subject: "+subject, l.format.option), l.events, done, flags...)
+}
+
+// measureEmbedded runs a source once, with the broker inside the process.
+func (l workload) measureEmbedded(b *testing.B) outcome {
+	w, _ := l.prepare(b)
+	w.close()
+	config := fmt.Sprintf("nats: {dataDir: %q, listen: \"127.0.0.1:0\"}\nhttp: {listen: \"off\"}\nsources:\n%s",
+		b.TempDir(), w.source("orders", "in", l.format.option, "move: done"))
+	o := w.race(func() bool { return false }, rig.Timeout, rig.Binary(b), "run", "--once", "-c", rig.Config(b, config))
+	if moved := len(w.sftp.Files("in/done")); moved != l.files {
+		b.Fatalf("%d of %d files were delivered", moved, l.files)
+	}
+	return o
 }
