@@ -314,8 +314,8 @@ func TestParseSplit(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, got, splitter.Options{
-		ParamDelimiter: " ", ParamNames: []string{"a b,c"}, EventDelimiter: "~", IgnoreHeaderLine: true, JSONPath: "$[?@.a == 1]",
-		Namespaces: map[string]string{"a": "urn:a"}, Context: map[string]string{"id": "//a:id"}, MaxEventSize: 1024, SkipLines: 1, SkipTrailingLines: 2,
+		ParamDelimiter: " ", ParamNames: []string{"a b,c"}, EventDelimiter: "~", IgnoreHeaderLine: new(true), JSONPath: "$[?@.a == 1]",
+		Namespaces: map[string]string{"a": "urn:a"}, Context: map[string]string{"id": "//a:id"}, MaxEventSize: 1024, MaxExpansion: 10_000, SkipLines: new(1), SkipTrailingLines: new(2),
 		Quote: "'", Charset: "latin1", Compression: "none", Validate: true, StopOnException: true, XPath: "//a:b", PayloadFormat: "json", MaxDocumentSize: 64 << 20,
 	})
 	_, err = ParseSplit([]string{"jsonPath=", "xpath=/"})

@@ -86,6 +86,7 @@ func (r reference) meaning(section reflect.Type, o keyedField) string {
 
 var typeNames = map[reflect.Type]string{
 	reflect.TypeFor[bool](): "true or false", reflect.TypeFor[int](): "number", reflect.TypeFor[int64](): "number",
+	reflect.TypeFor[*bool](): "true or false", reflect.TypeFor[*int](): "number",
 	reflect.TypeFor[time.Duration](): "duration", reflect.TypeFor[Size](): "size", reflect.TypeFor[Secret](): "secret",
 	reflect.TypeFor[URL](): "URL", reflect.TypeFor[*regexp.Regexp](): "regular expression", reflect.TypeFor[*time.Location](): "time zone",
 	reflect.TypeFor[expr.Template](): "expression", reflect.TypeFor[expr.Predicate](): "predicate", reflect.TypeFor[expr.SortOrder](): "order",
@@ -225,7 +226,7 @@ func (r reference) valueSchema(t reflect.Type) *schemaNode {
 		return &schemaNode{Type: object, Others: r.valueSchema(reflect.TypeFor[[]string]())}
 	case t.Kind() == reflect.Slice:
 		return &schemaNode{Type: []string{"array", "string"}}
-	case t.Kind() == reflect.Bool:
+	case typeNames[t] == "true or false":
 		return &schemaNode{Type: []string{"boolean"}}
 	case typeNames[t] == "number":
 		return &schemaNode{Type: []string{"integer"}}

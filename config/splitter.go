@@ -14,14 +14,32 @@ func (s *Source) Splitter() (splitter.Options, error) {
 	key, keyErr := readFile("pgpKeyFile", s.PGPKeyFile)
 	signer, signerErr := readFile("pgpSignerFile", s.PGPSignerFile)
 	return splitter.Options{
-		FileType: string(s.FileType), Charset: s.Charset, Compression: string(s.Compression),
-		PGPKey: key, PGPPassphrase: s.PGPPassphrase.Reveal(), PGPSigner: signer,
-		MaxEventSize: int(s.MaxEventSize), MaxDocumentSize: int64(s.MaxDocumentSize),
-		Validate: s.Validate, StopOnException: s.StopOnException,
-		EventDelimiter: s.EventDelimiter, PayloadFormat: string(s.PayloadFormat), IgnoreHeaderLine: s.IgnoreHeaderLine,
-		ParamNames: s.ParamNames, ParamDelimiter: s.ParamDelimiter, Quote: s.Quote,
-		SkipLines: s.SkipLines, SkipTrailingLines: s.SkipTrailingLines,
-		JSONPath: s.JSONPath, XPath: s.XPath, Namespaces: s.Namespaces, Context: s.Context,
+		FileType:          string(s.FileType),
+		Charset:           s.Charset,
+		Compression:       string(s.Compression),
+		Entries:           s.Entries,
+		MaxExpansion:      s.MaxExpansion,
+		PGPKey:            key,
+		PGPPassphrase:     s.PGPPassphrase.Reveal(),
+		PGPSigner:         signer,
+		MaxEventSize:      int(s.MaxEventSize),
+		MaxDocumentSize:   int64(s.MaxDocumentSize),
+		Validate:          s.Validate,
+		StopOnException:   s.StopOnException,
+		EventDelimiter:    s.EventDelimiter,
+		PayloadFormat:     string(s.PayloadFormat),
+		IgnoreHeaderLine:  s.IgnoreHeaderLine,
+		ParamNames:        s.ParamNames,
+		ParamDelimiter:    s.ParamDelimiter,
+		Quote:             s.Quote,
+		Escape:            s.Escape,
+		Comment:           s.Comment,
+		SkipLines:         s.SkipLines,
+		SkipTrailingLines: s.SkipTrailingLines,
+		JSONPath:          s.JSONPath,
+		XPath:             s.XPath,
+		Namespaces:        s.Namespaces,
+		Context:           s.Context,
 	}, errors.Join(keyErr, signerErr)
 }
 
@@ -32,18 +50,7 @@ func (s scope) checkSplitting(source *Source) splitter.Options {
 		option, reason := optionOf(fault)
 		s.fail(option, "%v", reason)
 	}
-	if t := source.FileType; t != "" {
-		reason := "with fileType: " + string(t)
-		if t != FileTypeJSON {
-			s.idle(reason, "jsonPath")
-		}
-		if t != FileTypeXML {
-			s.idle(reason, "xPath", "namespaces")
-		}
-		if t != FileTypeDelimited {
-			s.idle(reason, "eventDelimiter", "paramNames", "paramDelimiter", "quote", "skipLines", "skipTrailingLines")
-		}
-	}
+	s.idle("with fileType: "+options.FileType, options.Unused(options.FileType)...)
 	return options
 }
 

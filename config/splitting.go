@@ -8,8 +8,13 @@ type Splitting struct {
 	FileType FileType `key:"fileType" oneof:"delimited json xml binary" shown:"by extension"`
 	// The character set. A byte order mark or an XML declaration wins.
 	Charset string `key:"charset" shown:"UTF-8"`
-	// How files are compressed. Of a zip, each entry that is not hidden is read in turn.
-	Compression Compression `key:"compression" oneof:"gzip zstd zip none" shown:"by extension"`
+	// How files are compressed or archived. The entries of a zip or tar archive are read in turn, but for hidden ones.
+	Compression Compression `key:"compression" oneof:"gzip zstd bzip2 zip tar none" shown:"by extension"`
+	// Globs that select the entries of an archive, such as `*.csv`. Without them, an archive that mixes data files with
+	// others fails.
+	Entries []string `key:"entries" shown:"all"`
+	// How many times its size a compressed file may expand to, once past 64 MiB.
+	MaxExpansion int `key:"maxExpansion" default:"10000" min:"1"`
 	// A file with the secret key that decrypts .pgp, .gpg and .asc files.
 	PGPKeyFile string `key:"pgpKeyFile" local:"true"`
 	// The passphrase of that key.
@@ -22,22 +27,27 @@ type Splitting struct {
 	StopOnException bool `key:"stopOnException" default:"false"`
 	// Parses the whole file first, and publishes nothing from one with a fault.
 	Validate bool `key:"validate" default:"false"`
-	// What ends a record of a delimited file: any text, in which `\n`, `\r` and `\t` may be typed as two characters.
+	// What ends a record of a delimited file: any text, in which a control character may be typed as `\n`, `\r`, `\t`, `\0` or `\u0001`.
 	EventDelimiter string `key:"eventDelimiter" shown:"LF, CRLF or CR" exact:"true"`
 	// `json` makes each row an object of strings. `text` leaves the record untouched.
 	PayloadFormat PayloadFormat `key:"payloadFormat" default:"json" oneof:"json text"`
-	// The first row is no event, and gives the names unless `paramNames` does.
-	IgnoreHeaderLine bool `key:"ignoreHeaderLine" default:"false"`
-	// The names of the columns: a list, or one text joined by the separator.
+	// Whether the first row is a header, which is no event and gives the names unless `paramNames` does.
+	IgnoreHeaderLine *bool `key:"ignoreHeaderLine" shown:"as the rows plainly show, or else the file fails"`
+	// The names of the columns: a list, or one text joined by the separator. A header must have as many, and is matched
+	// by name if it has the same ones.
 	ParamNames []string `key:"paramNames" shown:"column1, column2, …" exact:"true"`
-	// What separates values: any text.
-	ParamDelimiter string `key:"paramDelimiter" shown:"a comma, or the semicolon, tab or bar that the header line plainly uses" exact:"true"`
+	// What separates values: any text, typed as for `eventDelimiter`.
+	ParamDelimiter string `key:"paramDelimiter" shown:"a comma, or the semicolon, tab or bar that the rows plainly use" exact:"true"`
 	// The character that encloses values, or `none`.
-	Quote string `key:"quote" shown:"a double quote" exact:"true"`
+	Quote string `key:"quote" shown:"a double quote, or the single quote that the rows plainly use" exact:"true"`
+	// The character that makes the next one ordinary text, usually a backslash, or `none`.
+	Escape string `key:"escape" shown:"none, or the backslash that the rows plainly use" exact:"true"`
+	// Lines that start with this text are skipped. With `none`, no line is a comment.
+	Comment string `key:"comment" shown:"plain comments are skipped" exact:"true"`
 	// The number of lines before the table.
-	SkipLines int `key:"skipLines" default:"0"`
-	// The number of lines after the table.
-	SkipTrailingLines int `key:"skipTrailingLines" default:"0"`
+	SkipLines *int `key:"skipLines" shown:"plain titles are skipped"`
+	// The number of lines after the table. With any number, 0 too, every other row is a record.
+	SkipTrailingLines *int `key:"skipTrailingLines" shown:"plain totals and footers are skipped"`
 	// Selects the records of a JSON file (RFC 9535).
 	JSONPath string `key:"jsonPath" shown:"$" exact:"true"`
 	// Selects the records of an XML file (XPath 1.0).

@@ -69,6 +69,9 @@ func (r valueReader) parse(pointer reflect.Value, text string) (err error) {
 			return fmt.Errorf("%.40q is not a whole number of 0 or more", text)
 		}
 		pointer.Elem().SetInt(int64(n))
+	case **bool, **int: // nil while the option is not set
+		pointer.Elem().Set(reflect.New(pointer.Elem().Type().Elem()))
+		return r.parse(pointer.Elem(), text)
 	case *time.Duration:
 		*p, err = parseDuration(text, r.unit)
 	case *fs.FileMode:

@@ -78,7 +78,7 @@ func TestASourceReadsBackTheSameEvents(t *testing.T) {
 			event := fmt.Sprintf(`{"n":"%d","value":%s}`, i, quoted)
 			switch format {
 			case "csv", "tsv":
-				read.IgnoreHeaderLine = true
+				read.IgnoreHeaderLine = new(true)
 			case "json":
 				read.JSONPath = "$[*]"
 			case "xml":

@@ -1,117 +1,163 @@
 package splitter
 
 import (
-	"archive/zip"
-	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/flate"
-
 	"github.com/sftpipe/sftpipe/internal/codec"
+	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
 
 const (
 	maxEntries = 10_000
-	// maxDirectory bounds the list of entries, which is in memory before they can be counted.
+	// maxDirectory bounds the names of an archive's entries, which are in memory before they can be counted.
 	maxDirectory = 8 << 20
 )
 
-var errManyEntries = &record.Fault{Reason: fmt.Sprintf("zip: the archive lists more than the limit of 10,000 entries, or %d MiB of their names", maxDirectory>>20)}
+var errManyEntries = &record.Fault{Reason: fmt.Sprintf("the archive lists more than the limit of 10,000 entries, or %d MiB of their names", maxDirectory>>20)}
 
-// archive is the entries of a zip archive that are still to be read.
+// container is a zip or tar archive.
+type container interface {
+	// names lists the files, in the archive's order.
+	names() []string
+	// open starts on the file at an index, which is above that of the last call.
+	open(index int) (io.Reader, error)
+}
+
+// archive is the entries of a container that are still to be read.
 type archive struct {
-	entries   []*zip.File
-	allHidden bool
+	container
+	selected []int
 }
 
-// rationed stops a directory that is too large from being read.
-type rationed struct {
-	*localCopy
-	left   int
-	lifted bool
-}
-
-func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
-	if !r.lifted {
-		if r.left -= len(p); r.left < 0 {
-			return 0, errManyEntries
+// openArchive lists the entries of the spooled file, and selects those that are to be split.
+func (r *Reader) openArchive() error {
+	open := r.openTar
+	if r.layers.Compression == codec.Zip {
+		open = r.openZip
+	}
+	files, err := open()
+	if err != nil {
+		return err
+	}
+	globs := r.splitter.options.Entries
+	r.archive = &archive{container: files}
+	var visible, unselected []string
+	for i, name := range files.names() {
+		if isHidden(name) {
+			continue
+		}
+		visible = append(visible, name)
+		if len(globs) == 0 || matchesAny(globs, name) {
+			r.archive.selected = append(r.archive.selected, i)
+		} else {
+			unselected = append(unselected, name)
 		}
 	}
-	return r.localCopy.ReadAt(p, offset)
-}
-
-func openArchive(s *localCopy) (*archive, error) {
-	file := &rationed{localCopy: s, left: maxDirectory}
-	z, err := zip.NewReader(file, s.Size())
-	file.lifted = true
+	r.summary.Unselected = len(files.names()) > 0 && len(visible) == 0
 	switch {
-	case file.left < 0, z != nil && len(z.File) > maxEntries:
-		return nil, errManyEntries
-	case z != nil: // an entry's name is never used as a path here, so zip.ErrInsecurePath does no harm
-	case s.Size() == 0, s.hasPrefix("PK"):
-		return nil, &record.Fault{Reason: "zip: the archive is cut off or damaged: " + err.Error(), CutOff: true}
-	default:
-		return nil, &record.Fault{Reason: "zip: the file is not in this format; set compression if its name misleads"}
+	case len(unselected) > 0 && len(r.archive.selected) == 0:
+		return &record.Fault{Reason: "entries selects nothing from the archive, which has " + listNames(visible)}
+	case len(unselected) > 0:
+		r.notes.Add("entries does not select " + listNames(unselected))
+	case len(globs) == 0 && r.splitter.version != version1:
+		return r.refuseMixture(visible)
 	}
-	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
-	files := slices.DeleteFunc(z.File, func(f *zip.File) bool { return f.Mode().IsDir() && f.UncompressedSize64 == 0 })
-	a := &archive{entries: slices.DeleteFunc(files, hidden)}
-	a.allHidden = len(files) > 0 && len(a.entries) == 0
-	return a, nil
+	return nil
 }
 
-// hidden is true of a dot file, of all in a dot folder, and of what macOS adds.
-func hidden(f *zip.File) bool {
-	return slices.ContainsFunc(strings.FieldsFunc(f.Name, func(r rune) bool { return r == '/' || r == '\\' }), func(part string) bool {
+// isHidden is true of a dot file, of all in a dot folder, and of what macOS adds.
+func isHidden(name string) bool {
+	parts := strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '\\' })
+	return slices.ContainsFunc(parts, func(part string) bool {
 		return part == "__MACOSX" || part[0] == '.' && part != "." && part != ".."
 	})
+}
+
+// matchesAny ignores letter case. A glob without a slash matches a name in any folder.
+func matchesAny(globs []string, name string) bool {
+	name = path.Clean(strings.ToLower(strings.ReplaceAll(name, `\`, "/")))
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		subject := name
+		if !strings.Contains(glob, "/") {
+			subject = path.Base(name)
+		}
+		matched, _ := path.Match(strings.ToLower(glob), subject) // New has checked the glob
+		return matched
+	})
+}
+
+// What comes with data files and is not one, where no entry has the extension of a format.
+var (
+	documentExtensions = []string{".pdf", ".doc", ".docx", ".rtf", ".md", ".htm", ".html", ".png", ".jpg", ".xsd", ".md5", ".sha256", ".sig"}
+	documentNames      = []string{"readme", "read_me", "license", "licence", "liesmich", "changelog", "manifest"}
+)
+
+// refuseMixture fails an archive that has data files and others, since splitting the others would give wrong events.
+func (r *Reader) refuseMixture(names []string) error {
+	var data, unknown, documents []string
+	for _, name := range names {
+		extension := extensionOf(codec.LayersToRead(name))
+		base := strings.ToLower(path.Base(name))
+		switch {
+		case formatOfExtension(extension) != nil:
+			data = append(data, name)
+		case slices.Contains(documentExtensions, extension), slices.Contains(documentNames, strings.TrimSuffix(base, extension)):
+			documents = append(documents, name)
+		case extension == "" && formatOfExtension(extensionOf(r.layers)) != nil:
+			data = append(data, name)
+		default:
+			unknown = append(unknown, name)
+		}
+	}
+	if len(data) == 0 {
+		data, unknown = unknown, nil
+	}
+	others := slices.Concat(unknown, documents)
+	if len(data) == 0 || len(others) == 0 {
+		return nil
+	}
+	return &record.Fault{Reason: fmt.Sprintf("the archive has data files (%s) and others (%s); set entries to those that are to be split, such as %q, or to \"*\" for all",
+		listNames(data), listNames(others), "*"+path.Ext(data[0]))}
+}
+
+func listNames(names []string) string {
+	const most = 10
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, fmt.Sprintf("%.100s", terminal.Line(name)))
+	}
+	if len(names) > most {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(shown, ", ")
 }
 
 // openEntry starts on the next entry, or returns io.EOF.
 func (r *Reader) openEntry() error {
 	a := r.archive
-	if len(a.entries) == 0 {
+	if len(a.selected) == 0 {
 		return io.EOF
 	}
-	f := a.entries[0]
-	a.entries = a.entries[1:]
-	r.document.entry = f.Name
-	layers := codec.LayersOf(f.Name)
+	index := a.selected[0]
+	a.selected = a.selected[1:]
+	name := a.names()[index]
+	r.document.entry = name
+	r.notes.Prefix = fmt.Sprintf("%.100s: ", terminal.Line(name))
+	layers := codec.LayersToRead(name)
 	if formatOfExtension(extensionOf(layers)) == nil && formatOfExtension(extensionOf(r.layers)) != nil {
 		layers.Base = r.layers.Base // orders.json.zip says what an entry called data does not
 	}
-	const encrypted = 1
-	switch {
-	case f.Flags&encrypted != 0:
-		return &record.Fault{Reason: "zip: the entry has a password, which is not supported; encrypt the archive with PGP instead"}
-	case layers.Compression == codec.Zip, layers.PGP && !layers.Armored:
-		return &record.Fault{Reason: "zip: an archive or a PGP file within an archive is not supported"}
+	if layers.IsArchive() || layers.PGP && !layers.Armored {
+		return &record.Fault{Reason: "an archive or a PGP file within an archive is not supported"}
 	}
-	content, err := f.Open() // it holds nothing but memory, so it is not closed
-	if errors.Is(err, zip.ErrAlgorithm) {
-		return &record.Fault{Reason: fmt.Sprintf("zip: the entry is compressed with method %d, and only Deflate is supported", f.Method)}
-	}
+	content, err := a.open(index)
 	if err != nil {
-		return damagedEntry(err)
+		return err
 	}
-	return r.openDocument(layers, r.source.bound(entry{content}, "zip"))
-}
-
-// entry reports every failure as a fault in the archive. One of the spool is told apart later.
-type entry struct{ content io.Reader }
-
-func (e entry) Read(p []byte) (int, error) {
-	n, err := e.content.Read(p)
-	if err != nil && err != io.EOF {
-		err = damagedEntry(err)
-	}
-	return n, err
-}
-
-func damagedEntry(err error) error {
-	return &record.Fault{Reason: "zip: the entry is damaged: " + strings.TrimPrefix(err.Error(), "zip: ")}
+	return r.openDocument(layers, content)
 }

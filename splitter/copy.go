@@ -38,9 +38,9 @@ func (c *localCopy) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// hasPrefix reports whether the content begins with prefix.
-func (c *localCopy) hasPrefix(prefix string) bool {
-	head := make([]byte, len(prefix))
-	n, _ := c.ReadAt(head, 0) // a shorter content lacks the prefix
-	return string(head[:n]) == prefix
+// head is the first bytes of the content.
+func (c *localCopy) head() []byte {
+	head := make([]byte, headSize)
+	n, _ := c.ReadAt(head, 0) // a shorter content has a shorter head
+	return head[:n]
 }

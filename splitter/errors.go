@@ -15,7 +15,7 @@ type OptionError = option.Error
 type Error struct {
 	// File is the name that was given to Split.
 	File string
-	// Entry is the name within a zip archive, if the fault lies in an entry.
+	// Entry is the name within an archive, if the fault lies in an entry.
 	Entry string
 	// Line is where the fault lies, from 1, or 0 where lines mean nothing.
 	Line int64

@@ -10,7 +10,7 @@ import (
 )
 
 func Example() {
-	s, err := splitter.New(splitter.Options{IgnoreHeaderLine: true})
+	s, err := splitter.New(splitter.Options{IgnoreHeaderLine: new(true)})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -50,7 +50,7 @@ func ExampleReader_Context() {
 
 func ExampleSplitter_Resume() {
 	const file = "id,city\n1,Zürich\n2,Leeds\n"
-	s, err := splitter.New(splitter.Options{IgnoreHeaderLine: true})
+	s, err := splitter.New(splitter.Options{IgnoreHeaderLine: new(true)})
 	if err != nil {
 		log.Fatal(err)
 	}

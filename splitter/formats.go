@@ -1,11 +1,12 @@
 package splitter
 
 import (
+	"bytes"
+	"fmt"
 	"io"
 	"slices"
 
 	"github.com/sftpipe/sftpipe/internal/charset"
-	"github.com/sftpipe/sftpipe/splitter/internal/delimited"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
 
@@ -15,6 +16,8 @@ type format struct {
 	name string
 	// extensions select the format where fileType is not set.
 	extensions []string
+	// options are those of formatOptions that have an effect on the format.
+	options []string
 	// open starts on a document. It may read the first bytes, to refuse content of another kind.
 	open func(s *Splitter, d *document, content io.Reader) (parser, error)
 }
@@ -26,10 +29,76 @@ type parser interface {
 }
 
 var formats = []format{
-	{name: Delimited, extensions: []string{".csv", ".tsv"}, open: openDelimited},
-	{name: JSON, extensions: []string{".json", ".ndjson", ".jsonl", ".geojson"}, open: openJSON},
-	{name: XML, extensions: []string{".xml"}, open: openXML},
+	{
+		name:       Delimited,
+		extensions: []string{".csv", ".tsv"},
+		options: []string{"charset", "eventDelimiter", "payloadFormat", "ignoreHeaderLine", "paramNames", "paramDelimiter", "quote", "escape",
+			"comment", "skipLines", "skipTrailingLines", "entries"},
+		open: openDelimited,
+	},
+	{
+		name:       JSON,
+		extensions: []string{".json", ".ndjson", ".jsonl", ".geojson"},
+		options:    []string{"charset", "jsonPath", "context", "entries"},
+		open:       openJSON,
+	},
+	{
+		name:       XML,
+		extensions: []string{".xml"},
+		options:    []string{"charset", "xPath", "namespaces", "context", "entries"},
+		open:       openXML,
+	},
 	{name: Binary, open: openBinary},
+}
+
+// formatOptions are the options that only some formats have.
+var formatOptions = []struct {
+	name  string
+	isSet func(o *Options) bool
+}{
+	{"charset", func(o *Options) bool { return o.Charset != "" }},
+	{"eventDelimiter", func(o *Options) bool { return o.EventDelimiter != "" }},
+	{"payloadFormat", func(o *Options) bool { return o.PayloadFormat == "text" }},
+	{"ignoreHeaderLine", func(o *Options) bool { return valueOf(o.IgnoreHeaderLine) }},
+	{"paramNames", func(o *Options) bool { return len(o.ParamNames) > 0 }},
+	{"paramDelimiter", func(o *Options) bool { return o.ParamDelimiter != "" }},
+	{"quote", func(o *Options) bool { return o.Quote != "" }},
+	{"escape", func(o *Options) bool { return o.Escape != "" }},
+	{"comment", func(o *Options) bool { return o.Comment != "" }},
+	{"skipLines", func(o *Options) bool { return valueOf(o.SkipLines) > 0 }},
+	{"skipTrailingLines", func(o *Options) bool { return valueOf(o.SkipTrailingLines) > 0 }},
+	{"jsonPath", func(o *Options) bool { return o.JSONPath != "" }},
+	{"xPath", func(o *Options) bool { return o.XPath != "" }},
+	{"namespaces", func(o *Options) bool { return len(o.Namespaces) > 0 }},
+	{"context", func(o *Options) bool { return len(o.Context) > 0 }},
+	{"entries", func(o *Options) bool { return len(o.Entries) > 0 }},
+}
+
+// Unused names the options that are set and have no effect on a file of a type, as a configuration file spells them.
+func (o *Options) Unused(fileType string) []string {
+	f := formatNamed(fileType)
+	if f == nil {
+		return nil
+	}
+	var unused []string
+	for _, option := range formatOptions {
+		// Rows that are passed on as text have no cells.
+		needsCells := slices.Contains([]string{"paramNames", "paramDelimiter", "quote", "escape"}, option.name)
+		if option.isSet(o) && (!slices.Contains(f.options, option.name) || needsCells && o.PayloadFormat == "text") {
+			unused = append(unused, option.name)
+		}
+	}
+	return unused
+}
+
+// formatNamed returns nil if there is no such format.
+func formatNamed(name string) *format {
+	for i := range formats {
+		if formats[i].name == name {
+			return &formats[i]
+		}
+	}
+	return nil
 }
 
 func formatNames() []string {
@@ -65,17 +134,7 @@ func (s *Splitter) formatOf(extension string) *format {
 	case o.XPath != "" && o.JSONPath == "":
 		name = XML
 	}
-	return &formats[slices.IndexFunc(formats, func(f format) bool { return f.name == name })]
-}
-
-func openDelimited(s *Splitter, d *document, content io.Reader) (parser, error) {
-	text, decoder, err := s.openText(d, content)
-	if err != nil {
-		return nil, err
-	}
-	d.table = s.table.Reader(text, delimited.Source{Charset: decoder.Charset().Name(), Tabs: d.extension == ".tsv"})
-	d.mark = int64(decoder.BOMSize())
-	return d.table, nil
+	return formatNamed(name)
 }
 
 func openJSON(s *Splitter, d *document, content io.Reader) (parser, error) {
@@ -92,6 +151,9 @@ func openJSON(s *Splitter, d *document, content io.Reader) (parser, error) {
 func openXML(s *Splitter, d *document, content io.Reader) (parser, error) {
 	file := peek(content)
 	if fault := refuseKnownFormat(file.head); fault != nil {
+		return nil, fault
+	}
+	if fault := refuseHTML(file.head, d.extension); fault != nil && !bytes.Contains(file.head, []byte("xmlns")) {
 		return nil, fault
 	}
 	records := s.xml.Reader(file, s.options.Charset, s.limits)
@@ -113,6 +175,13 @@ func (s *Splitter) openText(d *document, content io.Reader) (*peeked, *charset.R
 	}
 	decoder := charset.NewReader(file, s.charset)
 	text := peek(decoder)
+	if s.charset.NeedsBOM() && decoder.BOMSize() == 0 && len(text.head) > 0 && s.version != version1 {
+		return nil, nil, &record.Fault{Line: 1, Reason: fmt.Sprintf(
+			"the file has no byte order mark; set charset to %sLE, as Windows writes it, or to %[1]sBE", s.charset.Name())}
+	}
+	if fault := refuseHTML(text.head, d.extension); fault != nil {
+		return nil, nil, fault
+	}
 	if fault := refuseNonText(text.head, s.delimiters); fault != nil && (text.err == nil || text.err == io.EOF) {
 		return nil, nil, fault
 	}

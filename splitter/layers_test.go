@@ -83,15 +83,17 @@ func noisyTable(rows int) string {
 
 func TestCompressedFiles(t *testing.T) {
 	gz, archive := compressed(t, codec.Gzip, cities), zipped(t, "a.csv", cities)
-	with := func(compression string) options { return options{IgnoreHeaderLine: true, Compression: compression} }
+	as := func(compression string) options {
+		return options{IgnoreHeaderLine: new(true), Compression: compression}
+	}
 	run(t, []fileCase{
 		{"a.CSV.GZ", gz, header, two},
 		{"a.csv.zst", compressed(t, codec.Zstd, cities), header, two},
 		{"a.zip", archive, header, two},
-		{"said.dat", gz, with("gzip"), two},
-		{"said.bin", archive, with("zip"), two},
-		{"plain.gz", cities, with("none"), two},
-		{"validated.gz", gz, options{IgnoreHeaderLine: true, Validate: true}, two},
+		{"said.dat", gz, as("gzip"), two},
+		{"said.bin", archive, as("zip"), two},
+		{"plain.gz", cities, as("none"), two},
+		{"validated.gz", gz, options{IgnoreHeaderLine: new(true), Validate: true}, two},
 		{"within.zip", zipped(t, "a.csv.gz", gz), header, two},
 		{"empty.zip", zipped(t), header, nil},
 		{"unsaid.csv", gz, header, lines("fault…set compression to gzip")},
@@ -114,7 +116,7 @@ func TestZipEntries(t *testing.T) {
 		{Number: 1, Payload: []byte(`{"x":"1"}`), Line: 2, Entry: "d/b.csv"},
 		{Number: 2, Payload: []byte(`{"y":"2","z":"3"}`), Line: 3, Entry: "./a.tsv"},
 	}
-	if diff := cmp.Diff(want, got) + cmp.Diff(lines(`./a.tsv: passed over the title "T"`), r.Summary().Notes); diff != "" {
+	if diff := cmp.Diff(want, got) + cmp.Diff(lines(`./a.tsv: skipped the title "T"`), r.Summary().Notes); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 	r = newSplitter(t, header).Split("a.zip", strings.NewReader(zipped(t, ".a.csv", cities)))
@@ -132,8 +134,8 @@ func TestLimitsOfCompression(t *testing.T) {
 	for _, c := range []fileCase{
 		{"many.zip", zipped(t, slices.Repeat(lines("a.csv", ""), 10_001)...), options{}, lines("10,000 entries")},
 		{"long.zip", zipped(t, slices.Repeat(lines(strings.Repeat("a", 60_000), ""), 150)...), options{}, lines("8 MiB")},
-		{"bomb.zst", zeros, options{MaxEventSize: 100}, lines("1,000 times")},
-		{"bomb.zip", zipped(t, "a.zst", zeros), options{MaxEventSize: 100}, lines("1,000 times")},
+		{"bomb.zst", zeros, options{MaxEventSize: 100, MaxExpansion: 1000, PayloadFormat: "text"}, lines("1000 times its size; raise maxExpansion")},
+		{"bomb.zip", zipped(t, "a.zst", zeros), options{MaxEventSize: 100}, lines("10000 times")},
 	} {
 		_, err := drain(newSplitter(t, c.options).Split(c.name, strings.NewReader(c.content)))
 		if !errors.As(err, new(*splitter.Error)) || !strings.Contains(err.Error(), c.want[0]) {
@@ -144,7 +146,7 @@ func TestLimitsOfCompression(t *testing.T) {
 
 func TestPGP(t *testing.T) {
 	ours, theirs := newPGPKey(t), newPGPKey(t)
-	keyed, strict := options{IgnoreHeaderLine: true, PGPKey: ours}, options{IgnoreHeaderLine: true, PGPKey: ours, PGPSigner: theirs}
+	keyed, strict := options{IgnoreHeaderLine: new(true), PGPKey: ours}, options{IgnoreHeaderLine: new(true), PGPKey: ours, PGPSigner: theirs}
 	long := []byte(sealed(t, ours, nil, false, noisyTable(5000)))
 	long[len(long)-1] ^= 1
 	run(t, []fileCase{
@@ -165,7 +167,7 @@ func TestLostConnectionIsNoFault(t *testing.T) {
 	key, table := newPGPKey(t), noisyTable(4000)
 	for _, c := range []fileCase{
 		{name: "a.csv", content: table},
-		{name: "trailer.csv", content: table, options: options{SkipTrailingLines: 1}},
+		{name: "trailer.csv", content: table, options: options{SkipTrailingLines: new(1)}},
 		{name: "latin.csv", content: table, options: options{Charset: "latin1"}},
 		{name: "validated.csv", content: table, options: options{Validate: true}},
 		{name: "a.bin", content: table, options: options{FileType: splitter.Binary, ChunkSize: 1000}},

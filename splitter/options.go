@@ -13,6 +13,7 @@ const (
 	DefaultMaxEventSize    = 32 << 20
 	DefaultMaxDocumentSize = 64 << 20
 	DefaultChunkSize       = 256 << 10
+	DefaultMaxExpansion    = 10_000
 )
 
 // Options say how files are split. The zero value of each is its default.
@@ -21,8 +22,12 @@ type Options struct {
 	FileType string
 	// Charset is an IANA name, UTF-8 by default. A byte order mark or an XML declaration wins.
 	Charset string
-	// Compression is "gzip", "zstd", "zip" or "none". By default the extension decides, except for Binary.
+	// Compression is "gzip", "zstd", "bzip2", "zip", "tar" or "none". By default the extension decides, except for Binary.
 	Compression string
+	// Entries are globs that select the entries of an archive. Without them, one that mixes data files with others fails.
+	Entries []string
+	// MaxExpansion is how many times its size a compressed file may expand to, once past 64 MiB. It is 10,000 by default.
+	MaxExpansion int
 	// PGPKey holds the secret keys, armoured or not, that decrypt files named .pgp, .gpg or .asc.
 	PGPKey []byte
 	// PGPPassphrase unlocks PGPKey, or decrypts a file that was encrypted with a passphrase alone.
@@ -40,23 +45,31 @@ type Options struct {
 	// StopOnException makes a bad record fail the file, where by default it is returned as a reject.
 	StopOnException bool
 
-	// EventDelimiter ends a record: by default LF, CRLF or CR. Here and in ParamDelimiter, \n, \r and \t may be
-	// given as two characters.
+	// EventDelimiter ends a record: by default LF, CRLF or CR. Here and in ParamDelimiter, a control character may be
+	// typed as \n, \r, \t, \0, \x01 or \u0001.
 	EventDelimiter string
 	// PayloadFormat is "json" (the default), an object of strings, or "text", the record untouched.
 	PayloadFormat string
-	// IgnoreHeaderLine makes the first row the header. It is no event, and gives the names unless ParamNames does.
-	IgnoreHeaderLine bool
-	// ParamNames names the columns. A single element is split at the separator.
+	// IgnoreHeaderLine says whether the first row is a header, which is no event. If it is nil, the rows must show it.
+	IgnoreHeaderLine *bool
+	// ParamNames names the columns. A single element is split at the separator. A header must have as many columns,
+	// and is matched by name if it has the same names.
 	ParamNames []string
+	// FieldColumns are the names of the columns that the caller will look for. A row that has most of them is a header.
+	FieldColumns []string
 	// ParamDelimiter separates values: by default a comma, or the semicolon, tab or bar that the header plainly uses.
 	ParamDelimiter string
-	// Quote is the character that encloses values, a double quote by default, or "none".
+	// Quote is the character that encloses values, or "none". By default it is a double quote, or a single one where that is plain.
 	Quote string
-	// SkipLines is the number of lines before the table.
-	SkipLines int
-	// SkipTrailingLines is the number of lines after the table. Blank lines at the very end do not count.
-	SkipTrailingLines int
+	// Escape is the character that makes the next one ordinary text, or "none". By default it is a backslash where that is plain.
+	Escape string
+	// Comment is the text with which the lines to skip begin, or "none". By default only plain comments are skipped.
+	Comment string
+	// SkipLines is the number of lines before the table. If it is nil, plain titles are skipped.
+	SkipLines *int
+	// SkipTrailingLines is the number of lines after the table, not counting blank lines at the very end.
+	// If it is nil, plain totals and footers are skipped.
+	SkipTrailingLines *int
 	// Trailer makes the last line no record, and gives it to the Checker of [Reader.Precheck]. It counts as one of
 	// SkipTrailingLines.
 	Trailer bool

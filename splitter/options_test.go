@@ -15,7 +15,7 @@ func TestEveryMistakeIsReported(t *testing.T) {
 	for want, o := range map[string]options{
 		"fileType compression charset payloadFormat": {FileType: "csv", Compression: "rar", Charset: "klingon", PayloadFormat: "xml"},
 		"maxEventSize maxDocumentSize chunkSize":     {MaxEventSize: -1, MaxDocumentSize: -1, ChunkSize: -1},
-		"skipLines skipTrailingLines quote":          {SkipLines: -1, SkipTrailingLines: -1, Quote: "''"},
+		"skipLines skipTrailingLines quote":          {SkipLines: new(-1), SkipTrailingLines: new(-1), Quote: "''"},
 		"pgpKeyFile pgpSignerFile":                   {PGPKey: []byte("a secret"), PGPSigner: []byte{}},
 		"context context jsonPath xPath":             {JSONPath: "$[", XPath: "/a[", Context: map[string]string{"a": "$[", "b": "/b["}},
 		"context":                                    {FileType: splitter.Delimited, Context: map[string]string{"a": "$.a"}},
@@ -48,8 +48,9 @@ func TestFingerprintCoversEveryOption(t *testing.T) {
 	all := reflect.ValueOf(options{
 		FileType: splitter.XML, Charset: "latin1", Compression: "gzip", PGPKey: key, PGPPassphrase: "x", PGPSigner: key,
 		MaxEventSize: 1 << 20, MaxDocumentSize: 1, ChunkSize: 1, Validate: true, StopOnException: true,
-		EventDelimiter: "~", PayloadFormat: "text", IgnoreHeaderLine: true, ParamNames: lines("a"), ParamDelimiter: ";", Quote: "none",
-		SkipLines: 1, SkipTrailingLines: 1, Trailer: true, RawRows: true, JSONPath: "$.a", XPath: "/a",
+		EventDelimiter: "~", PayloadFormat: "text", IgnoreHeaderLine: new(true), ParamNames: lines("a"), ParamDelimiter: ";", Quote: "none",
+		SkipLines: new(1), SkipTrailingLines: new(1), Entries: lines("*"), MaxExpansion: 5, FieldColumns: lines("a"), Escape: `\`, Comment: "#",
+		Trailer: true, RawRows: true, JSONPath: "$.a", XPath: "/a",
 		Namespaces: map[string]string{"a": "/a"}, Context: map[string]string{"a": "/a"},
 	})
 	plain := newSplitter(t, options{}).Fingerprint()
@@ -63,16 +64,16 @@ func TestFingerprintCoversEveryOption(t *testing.T) {
 		}
 		seen[fingerprint] = name
 	}
-	spelledOut := options{Charset: "utf8", PayloadFormat: "json", Quote: `"`, MaxEventSize: splitter.DefaultMaxEventSize}
-	// Checkpoints hold this value, so a change to it restarts every unfinished file.
-	if got := newSplitter(t, spelledOut).Fingerprint(); got != plain || plain != "68ec9a4a58cf398f4ba8ad85efeae349" {
+	spelledOut := options{Charset: "utf8", PayloadFormat: "json", MaxEventSize: splitter.DefaultMaxEventSize, MaxExpansion: splitter.DefaultMaxExpansion}
+	// Checkpoints hold this value, so it changes only with the version of the rules.
+	if got := newSplitter(t, spelledOut).Fingerprint(); got != plain || plain != "57ae8413437e1d24715ac05535237f79" {
 		t.Errorf("the defaults give %s, and spelled out %s", plain, got)
 	}
 }
 
 func TestFileTypes(t *testing.T) {
-	json, xml := options{JSONPath: "$[*]"}, options{XPath: "//a"}
-	both := options{JSONPath: "$[*]", XPath: "//a"}
+	json, xml := options{IgnoreHeaderLine: new(false), JSONPath: "$[*]"}, options{XPath: "//a"}
+	both := options{IgnoreHeaderLine: new(false), JSONPath: "$[*]", XPath: "//a"}
 	run(t, []fileCase{
 		{"a.GeoJSON", "[1, 2]", options{}, lines("[1,2]")},
 		{"a.ndjson.gz", compressed(t, "gzip", "1\n{\n2\n"), options{}, lines("1", "reject 2…", "2")},

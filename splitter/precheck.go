@@ -43,15 +43,3 @@ func (r *Reader) precheck() error {
 		}
 	}
 }
-
-// checkEnd tells the Checker that the current document has ended.
-func (r *Reader) checkEnd() error {
-	var lastLine []byte
-	if table := r.document.table; table != nil {
-		lastLine = table.LastLine()
-	}
-	if err := r.checker.End(lastLine); err != nil {
-		return &record.Fault{Reason: err.Error()}
-	}
-	return nil
-}

@@ -20,16 +20,26 @@ import (
 )
 
 // tableOptions turns each bit of a number into an option.
-func tableOptions(bits uint16) options {
+func tableOptions(bits uint32) options {
 	pick := func(choices ...string) string {
 		choice := choices[int(bits)%len(choices)]
-		bits /= uint16(len(choices))
+		bits /= uint32(len(choices))
 		return choice
 	}
+	number := func() *int { return map[string]*int{"0": new(0), "1": new(1)}[pick("", "", "0", "1")] }
 	return options{
-		EventDelimiter: pick("", "\n", "~~", "\r\n"), ParamDelimiter: pick("", ",", "||", "~"), Quote: pick("", "þ"),
-		PayloadFormat: pick("", "", "", "text"), IgnoreHeaderLine: pick("", "x") != "", ParamNames: lines(pick("", "a,b")),
-		SkipLines: len(pick("", "x")), SkipTrailingLines: len(pick("", "x")), MaxEventSize: 30 * len(pick("", "x")), Validate: pick("", "", "", "x") != "",
+		IgnoreHeaderLine:  map[string]*bool{"yes": new(true), "no": new(false)}[pick("yes", "no", "yes", "")],
+		EventDelimiter:    pick("", "", "\n", "~~", "\r\n"),
+		ParamDelimiter:    pick("", ",", "||", "~"),
+		Quote:             pick("", "þ"),
+		Escape:            pick("", "", `\`),
+		Comment:           pick("", "", "#"),
+		PayloadFormat:     pick("", "", "", "text"),
+		ParamNames:        lines(pick("", "", "a,b")),
+		SkipLines:         number(),
+		SkipTrailingLines: number(),
+		MaxEventSize:      30 * len(pick("", "x")),
+		Validate:          pick("", "", "", "x") != "",
 	}
 }
 
@@ -67,17 +77,18 @@ func checkInvariants(t fataler, content string, o options) {
 }
 
 func TestAnyBytesKeepTheInvariants(t *testing.T) {
-	pieces := rapid.SampledFrom(lines("a", "1", ",", ",", ";", "|", "||", "~", "~~", "\n", "\n", "\r\n", "\r", `"`, `"a"`, "þ", " ", "\x1a", "\xc3", `\`, "\ufeff", "sep=;\n"))
+	pieces := rapid.SampledFrom(lines("a", "1", ",", ",", ";", "|", "||", "~", "~~", "\n", "\n", "\r\n", "\r", `"`, `"a"`, "þ", " ", "\x1a", "\xc3", `\`, "\ufeff", "sep=;\n",
+		"#", "\x00", "'", "Total", "a,b\n", "1,2\n", "1,2\r\n"))
 	rapid.Check(t, func(t *rapid.T) {
-		checkInvariants(t, strings.Join(rapid.SliceOfN(pieces, 10, 60).Draw(t, "content"), ""), tableOptions(rapid.Uint16().Draw(t, "options")))
+		checkInvariants(t, strings.Join(rapid.SliceOfN(pieces, 10, 60).Draw(t, "content"), ""), tableOptions(rapid.Uint32().Draw(t, "options")))
 	})
 }
 
 func FuzzDelimited(f *testing.F) {
 	for i, seed := range lines(cities, "sep=;\nTitle\n\na;b\n\"1\r\n\"\"\";2\n3\x1a", "a||þbþ~~\nc||d~~", "\xff\xfea\x00") {
-		f.Add(seed, uint16(i*131))
+		f.Add(seed, uint32(i*131))
 	}
-	f.Fuzz(func(t *testing.T, content string, bits uint16) { checkInvariants(t, content, tableOptions(bits)) })
+	f.Fuzz(func(t *testing.T, content string, bits uint32) { checkInvariants(t, content, tableOptions(bits)) })
 }
 
 func TestValuesSurviveEncodingCSV(t *testing.T) {

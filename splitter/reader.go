@@ -9,13 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/sftpipe/sftpipe/internal/codec"
-	"github.com/sftpipe/sftpipe/internal/terminal"
-	"github.com/sftpipe/sftpipe/splitter/internal/delimited"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
+	"github.com/sftpipe/sftpipe/splitter/internal/table"
 )
-
-// maxNotes keeps the summary of an archive of many entries short.
-const maxNotes = 20
 
 // Reader gives the records of one file. It is not safe for concurrent use.
 type Reader struct {
@@ -24,7 +20,7 @@ type Reader struct {
 	layers   codec.Layers
 	source   source
 	spool    *localCopy // nil unless the file is needed twice or at random
-	archive  *archive   // nil unless the file is a zip archive
+	archive  *archive   // nil unless the file is an archive
 	document document   // the file itself, or the current entry
 
 	seeker io.Seeker // set by Resume, as is resume
@@ -38,20 +34,22 @@ type Reader struct {
 	number    int64
 	context   []string
 	summary   Summary
+	notes     record.Notes
 	err       error
 }
 
 // Split reads the file called name from r. The name's extensions say what the options leave open.
 // Nothing is read before the first call of Next. The caller closes the Reader.
 func (s *Splitter) Split(name string, r io.Reader) *Reader {
-	return &Reader{splitter: s, name: name, layers: s.layersOf(name), source: source{r: r}}
+	return &Reader{splitter: s, name: name, layers: s.layersOf(name), source: source{r: r, maxExpansion: int64(s.options.MaxExpansion)}}
 }
 
 // Resume is Split, but begins with the record after a position that a Splitter with the same Fingerprint gave for
 // the same file. r stands at the file's first byte: the head is read again, and then r seeks once, from the start.
 func (s *Splitter) Resume(name string, r io.ReadSeeker, at Position) *Reader {
 	reader := s.Split(name, r)
-	reader.seeker, reader.resume = r, at
+	reader.seeker = r
+	reader.resume = at
 	return reader
 }
 
@@ -85,13 +83,13 @@ func (r *Reader) count(next record.Record) Record {
 	r.context = next.Context
 	return Record{
 		Number: r.number, Payload: next.Payload, Line: next.Line, Reject: next.Reject, Truncated: next.Truncated,
-		Entry: r.document.entry, Last: r.document.chunks != nil && r.document.chunks.last,
+		Entry: r.document.entry, Last: r.document.chunks != nil && r.document.chunks.last, Unended: next.Unended && r.document.unwrapped,
 	}
 }
 
 func (r *Reader) begin() error {
 	validate := r.splitter.options.Validate && r.splitter.options.FileType != Binary || r.checker != nil
-	if r.layers.PGP || r.layers.Compression == codec.Zip || validate {
+	if r.layers.PGP || r.layers.IsArchive() || validate {
 		if err := r.fillSpool(); err != nil {
 			return err
 		}
@@ -123,23 +121,25 @@ func (r *Reader) rewind() error {
 	r.summary = Summary{}
 	r.number = 0
 	r.source.expanded = 0
-	if r.layers.Compression != codec.Zip {
-		content, _ := r.content()
-		return r.openDocument(r.layers, content)
+	r.notes = record.Notes{}
+	if r.layers.IsArchive() {
+		return r.openArchive()
 	}
-	var err error
-	r.archive, err = openArchive(r.spool)
-	r.summary.Unselected = err == nil && r.archive.allHidden
-	return err
+	content, _ := r.content()
+	return r.openDocument(r.layers, content)
 }
 
+// skipDelivered seeks to the position of Resume if it can, and otherwise reads up to it.
 func (r *Reader) skipDelivered() error {
 	at, d := r.resume, &r.document
-	if d.plain && at.Offset > d.mark {
-		return d.table.Resume(delimited.Position{Offset: at.Offset - d.mark, Line: at.Line, Short: at.Short}, func() (io.Reader, error) {
+	if d.isSeekable() && at.Offset > d.mark {
+		state := table.State{Position: table.Position{Offset: at.Offset - d.mark, Line: at.Line}, Short: at.Short}
+		return d.table.Resume(state, func() error {
 			content, seeker := r.content()
 			_, err := seeker.Seek(at.Offset, io.SeekStart)
-			return content, err
+			d.lines.Restart(content, state.Position)
+			r.notes.Skipped = max(r.notes.Skipped, at.Skipped)
+			return err
 		})
 	}
 	for range at.Record {
@@ -163,11 +163,8 @@ func (r *Reader) read(strict bool) (record.Record, error) {
 			if err != io.EOF {
 				return next, err
 			}
-			r.summary.Unselected = r.summary.Unselected || r.document.path != nil && r.document.path.Unselected()
-			if r.checking {
-				if err := r.checkEnd(); err != nil {
-					return record.Record{}, err
-				}
+			if err := r.endDocument(); err != nil {
+				return record.Record{}, err
 			}
 		}
 		if r.archive == nil {
@@ -220,32 +217,20 @@ func (r *Reader) Context(name string) string {
 // Position is the place after the record that Next has just returned, if Resume can seek to it. That holds for a
 // delimited UTF-8 file that is neither compressed nor encrypted, except after a last row that has no line end.
 func (r *Reader) Position() (Position, bool) {
-	if !r.document.plain || r.err != nil {
+	if !r.document.isSeekable() || r.err != nil {
 		return Position{}, false
 	}
-	at, ok := r.document.table.Position()
+	at, ok := r.document.table.State()
 	if !ok {
 		return Position{}, false
 	}
-	return Position{Offset: r.document.mark + at.Offset, Line: at.Line, Record: r.number, Short: at.Short}, true
+	return Position{Offset: r.document.mark + at.Offset, Line: at.Line, Record: r.number, Short: at.Short, Skipped: r.notes.Skipped}, true
 }
 
 // Summary tells what was noticed so far. It may be called after Close.
 func (r *Reader) Summary() Summary {
-	s, d := r.summary, &r.document
-	if d.table == nil {
-		return s
-	}
-	s.Unnamed = s.Unnamed || d.table.Unnamed()
-	s.Notes = slices.Clip(s.Notes)
-	for _, note := range d.table.Notes() {
-		if d.entry != "" {
-			note = terminal.Line(d.entry) + ": " + note
-		}
-		if len(s.Notes) < maxNotes {
-			s.Notes = append(s.Notes, note)
-		}
-	}
+	s := r.documentSummary()
+	s.Notes = r.notes.List()
 	return s
 }
 
@@ -257,6 +242,7 @@ func (r *Reader) Close() error {
 	if spool == nil {
 		return nil
 	}
-	r.spool, r.archive = nil, nil
+	r.spool = nil
+	r.archive = nil
 	return spool.Close()
 }

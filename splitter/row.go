@@ -1,16 +1,16 @@
 package splitter
 
-import "github.com/sftpipe/sftpipe/splitter/internal/delimited"
+import "github.com/sftpipe/sftpipe/splitter/internal/table"
 
 // Row is the current record of a table, before it becomes JSON. It is valid until the next call of Next or Close.
 type Row struct {
-	table *delimited.Reader
+	table *table.Reader
 }
 
 // Row gives the cells of the event that Next has just returned. It returns false for a format that has no cells,
 // and with PayloadFormat "text".
 func (r *Reader) Row() (Row, bool) {
-	if r.document.table == nil || r.splitter.options.PayloadFormat == "text" {
+	if r.document.table == nil || r.splitter.table.Text {
 		return Row{}, false
 	}
 	return Row{table: r.document.table}, true

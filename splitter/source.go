@@ -7,19 +7,17 @@ import (
 	"github.com/sftpipe/sftpipe/internal/codec"
 )
 
-// A file may expand to freeExpansion bytes, and beyond that to maxExpansion times the bytes read of it.
-const (
-	freeExpansion = 64 << 20
-	maxExpansion  = 1000
-)
+// freeExpansion is the size to which any file may expand, whatever Options.MaxExpansion says.
+const freeExpansion = 64 << 20
 
 // source is the caller's reader. It counts what was read, and remembers a failure, which other layers may disguise.
 type source struct {
-	r        io.Reader
-	size     int64
-	expanded int64        // what the layers of compression have given, all together
-	stopped  func() error // nil unless the caller gave a context
-	failed   error
+	r            io.Reader
+	size         int64
+	maxExpansion int64
+	expanded     int64        // what the layers of compression have given, all together
+	stopped      func() error // nil unless the caller gave a context
+	failed       error
 }
 
 // failure is why nothing more may be read, of the source or of its copy in the spool.
@@ -54,9 +52,19 @@ type bounded struct {
 func (b *bounded) Read(p []byte) (int, error) {
 	n, err := b.layer.Read(p)
 	s := b.source
-	if s.expanded += int64(n); s.expanded > freeExpansion && s.expanded/maxExpansion > s.size {
-		return 0, &codec.Error{Codec: b.name,
-			Reason: fmt.Sprintf("the file expands more than the limit of 1,000 times beyond its first %d MiB", freeExpansion>>20)}
+	s.expanded += int64(n)
+	if s.exceedsLimit(s.expanded) {
+		return 0, s.expansionError(b.name)
 	}
 	return n, err
+}
+
+// exceedsLimit reports whether what was read of the source may not expand to a size.
+func (s *source) exceedsLimit(size int64) bool {
+	return size > freeExpansion && size/s.maxExpansion > s.size
+}
+
+func (s *source) expansionError(layer string) error {
+	return &codec.Error{Codec: layer, Reason: fmt.Sprintf(
+		"the file expands beyond %d MiB and to more than %d times its size; raise maxExpansion if it is genuine", freeExpansion>>20, s.maxExpansion)}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sftpipe/sftpipe/splitter"
 )
 
-func withHeader() splitter.Options { return splitter.Options{IgnoreHeaderLine: true} }
+func withHeader() splitter.Options { return splitter.Options{IgnoreHeaderLine: new(true)} }
 
 func mustNew(t testing.TB, split splitter.Options, o Options) *Transformer {
 	t.Helper()

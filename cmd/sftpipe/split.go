@@ -123,7 +123,7 @@ func showOffset(file *os.File, name string) *progress {
 func printSummary(name string, s splitter.Summary) {
 	notes := s.Notes
 	if s.Unnamed {
-		notes = append(notes, "the columns have no names; set ignoreHeaderLine=true if the first row gives them, or else paramNames")
+		notes = append(notes, "the columns have no names; set paramNames, or ignoreHeaderLine=true if the first row gives them")
 	}
 	if s.Unselected {
 		notes = append(notes, "warning: there is content of which nothing was selected; check jsonPath or xPath")

@@ -128,7 +128,7 @@ func TestNoNameOrRecordSteersTheTerminal(t *testing.T) {
 		{"check", 0}, {"run --once", 1}, {"status", 0}, {"status --json", 0}, {"tail orders", 0}, {"tail orders --json", 0},
 		{"tail orders --rejects --notices", 0}, {"tail orders --rejects --notices --json", 0},
 		{"retry orders", 0}, {"replay orders " + steer + ".csv", 0}, {"replay orders " + steer, 1},
-		{"split --json " + w.SFTP.Path("in/"+steer+".csv"), 0},
+		{"split --json " + w.SFTP.Path("in/"+steer+".csv") + " payloadFormat=text", 0},
 	} {
 		shown := onTerminal(t, w, nil, strings.Split(step.command, " ")...).end(step.status)
 		if !strings.Contains(shown, "title") || strings.Contains(shown, "\x1b]") || strings.ContainsAny(shown, "\x07\u009b") {

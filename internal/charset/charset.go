@@ -25,6 +25,8 @@ type Charset struct {
 	enc  encoding.Encoding // nil for UTF-8
 	bom  string            // what a written file begins with
 	wide wideDecoder       // set for UTF-16 and UTF-32
+	// webLatin1 reads the euro sign and the curly quotes of windows-1252, which files called latin1 often have.
+	webLatin1 bool
 }
 
 var (
@@ -72,8 +74,17 @@ func Lookup(name string) (Charset, error) {
 	if c, ok := unicodeForms[unpunctuate.Replace(strings.ToLower(known))]; ok {
 		return c, nil
 	}
-	return Charset{name: known, enc: enc}, nil
+	return Charset{name: known, enc: enc, webLatin1: enc == charmap.ISO8859_1}, nil
 }
+
+// Strict returns the charset read exactly as it is defined. ISO-8859-1 is otherwise read as browsers read it.
+func (c Charset) Strict() Charset {
+	c.webLatin1 = false
+	return c
+}
+
+// NeedsBOM reports whether the charset leaves the byte order to a mark, as UTF-16 does and UTF-16LE does not.
+func (c Charset) NeedsBOM() bool { return c.wide.unit != 0 && c.bom != "" }
 
 // find asks IANA first, since the web's index takes ISO-8859-1 and ASCII for windows-1252.
 func find(names ...string) encoding.Encoding {

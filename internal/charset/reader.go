@@ -7,6 +7,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/transform"
 )
 
@@ -79,6 +80,8 @@ func (r *Reader) begin() {
 		r.text = s
 	case c.wide.unit != 0:
 		r.text = transform.NewReader(s, c.wide)
+	case c.webLatin1:
+		r.text = transform.NewReader(s, webLatin1Decoder{})
 	default:
 		r.text = transform.NewReader(s, strictDecoder{c.enc.NewDecoder(), c.isEBCDIC()})
 	}
@@ -104,7 +107,7 @@ func (s *source) Read(p []byte) (int, error) {
 	return s.r.Read(p)
 }
 
-// strictDecoder turns the U+FFFD with which a decoder papers over bad bytes into invalid UTF-8.
+// strictDecoder turns the U+FFFD with which a decoder replaces bad bytes into invalid UTF-8.
 type strictDecoder struct {
 	transform.Transformer
 	ebcdic bool
@@ -125,6 +128,23 @@ func shrink(text []byte, old string, by byte) []byte {
 		return text
 	}
 	return text[:copy(text, bytes.ReplaceAll(text, []byte(old), []byte{by}))]
+}
+
+// webLatin1Decoder is windows-1252 as browsers have it: the five bytes that charmap refuses are those of ISO-8859-1.
+type webLatin1Decoder struct{ transform.NopResetter }
+
+func (webLatin1Decoder) Transform(dst, src []byte, _ bool) (nDst, nSrc int, err error) {
+	for i, b := range src {
+		if len(dst)-nDst < utf8.UTFMax {
+			return nDst, i, transform.ErrShortDst
+		}
+		r := rune(b)
+		if b >= utf8.RuneSelf && charmap.Windows1252.DecodeByte(b) != utf8.RuneError {
+			r = charmap.Windows1252.DecodeByte(b)
+		}
+		nDst += utf8.EncodeRune(dst[nDst:], r)
+	}
+	return nDst, len(src), nil
 }
 
 // wideDecoder decodes UTF-16 and UTF-32. Here a U+FFFD may be genuine, so strictDecoder will not do.

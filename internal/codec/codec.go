@@ -13,12 +13,13 @@ import (
 // Compression is a way to compress a file.
 type Compression string
 
-// The compressions. Zip is an archive and no stream, so this package only knows its name.
+// The compressions. Zip is an archive and no stream, so this package only knows its name. Bzip2 can only be read.
 const (
-	None Compression = "none"
-	Gzip Compression = "gzip"
-	Zstd Compression = "zstd"
-	Zip  Compression = "zip"
+	None  Compression = "none"
+	Gzip  Compression = "gzip"
+	Zstd  Compression = "zstd"
+	Bzip2 Compression = "bzip2"
+	Zip   Compression = "zip"
 )
 
 // Layers is what the suffixes of a file's name say about its bytes.
@@ -29,27 +30,60 @@ type Layers struct {
 	Compression Compression
 	// PGP is set by .pgp, .gpg and .asc, and Armored by the last of these.
 	PGP, Armored bool
+	// Tar means that a tar archive is under the compression.
+	Tar bool
 }
 
-var compressions = map[string]Compression{".gz": Gzip, ".gzip": Gzip, ".zst": Zstd, ".zstd": Zstd, ".zip": Zip}
+// IsArchive reports whether the file holds entries.
+func (l Layers) IsArchive() bool { return l.Tar || l.Compression == Zip }
 
-// LayersOf reads a name's suffixes, in any letter case.
+var (
+	compressions = map[string]Compression{".gz": Gzip, ".gzip": Gzip, ".zst": Zstd, ".zstd": Zstd, ".zip": Zip}
+	tarSuffixes  = map[string]Compression{".tgz": Gzip, ".tzst": Zstd, ".tbz2": Bzip2, ".tbz": Bzip2}
+)
+
+// LayersOf reads the suffixes that matter for writing a file, in any letter case.
 func LayersOf(name string) Layers {
 	l := Layers{Base: name, Compression: None}
-	ext := strings.ToLower(path.Ext(name))
-	if ext == ".pgp" || ext == ".gpg" || ext == ".asc" {
-		l.Base, l.PGP, l.Armored = name[:len(name)-len(ext)], true, ext == ".asc"
-		ext = strings.ToLower(path.Ext(l.Base))
+	if suffix := l.suffix(); suffix == ".pgp" || suffix == ".gpg" || suffix == ".asc" {
+		l.PGP = true
+		l.Armored = suffix == ".asc"
+		l.dropSuffix()
 	}
-	if c, ok := compressions[ext]; ok {
-		l.Base, l.Compression = strings.TrimSuffix(l.Base, path.Ext(l.Base)), c
+	if c, ok := compressions[l.suffix()]; ok {
+		l.Compression = c
+		l.dropSuffix()
 	}
 	return l
 }
 
+// LayersToRead is LayersOf with the suffixes of bzip2 and tar, which can only be read.
+func LayersToRead(name string) Layers {
+	l := LayersOf(name)
+	if c, ok := tarSuffixes[l.suffix()]; ok && l.Compression == None {
+		l.Compression = c
+		l.Tar = true
+		l.dropSuffix()
+		return l
+	}
+	if l.suffix() == ".bz2" && l.Compression == None {
+		l.Compression = Bzip2
+		l.dropSuffix()
+	}
+	if l.suffix() == ".tar" && l.Compression != Zip {
+		l.Tar = true
+		l.dropSuffix()
+	}
+	return l
+}
+
+func (l *Layers) suffix() string { return strings.ToLower(path.Ext(l.Base)) }
+
+func (l *Layers) dropSuffix() { l.Base = strings.TrimSuffix(l.Base, path.Ext(l.Base)) }
+
 // Error is a fault in compressed or encrypted bytes.
 type Error struct {
-	// Codec is "gzip", "zstd" or "PGP".
+	// Codec is the layer, such as "gzip" or "PGP".
 	Codec string
 	// Reason says what is wrong.
 	Reason string

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bufio"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ type unclosed struct{ io.Writer }
 
 func (unclosed) Close() error { return nil }
 
-// Decompress returns a reader of what the Gzip or Zstd stream r holds. Streams that were joined are read as one.
+// Decompress returns a reader of what the Gzip, Zstd or Bzip2 stream r holds. Streams that were joined are read as one.
 // It starts no goroutine and needs no closing.
 func Decompress(r io.Reader, c Compression) io.Reader {
 	return &decompressor{source: source{r: r}, compression: c}
@@ -68,7 +69,9 @@ func (d *decompressor) open() (io.Reader, error) {
 	in := bufio.NewReaderSize(&d.source, readBuffer)
 	switch d.compression {
 	case Gzip:
-		return gzip.NewReader(in)
+		return newGzipReader(in)
+	case Bzip2:
+		return bzip2.NewReader(in), nil
 	case Zstd:
 		return zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
 	}
@@ -87,7 +90,7 @@ func (d *decompressor) explain(err error) error {
 		return io.EOF
 	case err == io.EOF, errors.Is(err, io.ErrUnexpectedEOF):
 		fault.Reason, fault.CutOff = "the file is cut off", true
-	case errors.Is(err, gzip.ErrHeader), errors.Is(err, zstd.ErrMagicMismatch):
+	case errors.Is(err, gzip.ErrHeader), errors.Is(err, zstd.ErrMagicMismatch), errors.Is(err, bzip2.StructuralError("bad magic value")):
 		fault.Reason = "the file is not in this format, or has other bytes after it; set compression if its name misleads"
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		fault.Reason = fmt.Sprintf("the file needs a window above the limit of %d MiB; compress it without --long or --ultra", maxWindow>>20)
@@ -95,4 +98,44 @@ func (d *decompressor) explain(err error) error {
 		fault.Reason = "the file is damaged: " + err.Error()
 	}
 	return fault
+}
+
+// gzipReader reads gzip streams one after another, and allows the zeros with which tapes and mainframes fill a last block.
+type gzipReader struct {
+	in     *bufio.Reader
+	stream *gzip.Reader
+}
+
+func newGzipReader(in *bufio.Reader) (io.Reader, error) {
+	stream, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, err
+	}
+	stream.Multistream(false)
+	return &gzipReader{in: in, stream: stream}, nil
+}
+
+func (g *gzipReader) Read(p []byte) (int, error) {
+	n, err := g.stream.Read(p)
+	if err == io.EOF {
+		err = g.nextStream()
+	}
+	return n, err
+}
+
+// nextStream returns io.EOF if nothing but zeros is left.
+func (g *gzipReader) nextStream() error {
+	for {
+		b, err := g.in.ReadByte()
+		if err != nil {
+			return err
+		}
+		if b != 0 {
+			break
+		}
+	}
+	_ = g.in.UnreadByte() // it cannot fail after ReadByte
+	err := g.stream.Reset(g.in)
+	g.stream.Multistream(false)
+	return err
 }

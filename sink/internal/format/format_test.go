@@ -203,7 +203,7 @@ func TestTheSplitterReadsBackTheSameEvents(t *testing.T) {
 		}
 		switch name {
 		case "o.csv":
-			read.IgnoreHeaderLine, read.ParamDelimiter = true, o.ParamDelimiter
+			read.IgnoreHeaderLine, read.ParamDelimiter = new(true), o.ParamDelimiter
 		case "o.json":
 			read.JSONPath = "$[*]"
 		default:

@@ -3,13 +3,11 @@ package delimited
 import (
 	"io"
 	"strings"
+
+	"github.com/sftpipe/sftpipe/splitter/internal/table"
 )
 
-const (
-	bufferSize = 128 << 10
-	// excerptSize is how much is kept of a row that is too large to hold.
-	excerptSize = 4 << 10
-)
+const bufferSize = 128 << 10
 
 // input is a window on a stream. It holds the current row, unless that outgrows hold.
 type input struct {
@@ -18,9 +16,10 @@ type input struct {
 	start, pos int    // the current row's first byte, and the next byte to look at
 	base       int64  // the offset in the stream of buf[0]
 	hold       int
-	excerpt    []byte // the beginning of a row that was let go
+	excerpt    []byte // the beginning of a row that was too large to hold
 	err        error  // why nothing more can be read
 	starved    bool   // bytes were wanted, and err was in the way
+	notTail    int64  // takeTail need not look before this offset
 }
 
 // more reads at least one byte, or returns false. It may move the buffer, and start and pos with it.
@@ -43,7 +42,7 @@ func (in *input) more() bool {
 func (in *input) makeRoom() {
 	if in.pos-in.start > in.hold || in.excerpt != nil {
 		if in.excerpt == nil {
-			in.excerpt = append(in.excerpt, in.buf[in.start:in.start+excerptSize]...)
+			in.excerpt = append(in.excerpt, in.buf[in.start:in.start+table.ExcerptSize]...)
 		}
 		in.start = in.pos
 	}
@@ -82,7 +81,7 @@ func (in *input) peek(n int) []byte {
 	return in.buf[in.pos : in.pos+n]
 }
 
-// take passes over a token if it comes next. It reads no further than it must to know.
+// take skips a token if it comes next. It reads no further than it must to know.
 func (in *input) take(token string) bool {
 	for i := range len(token) {
 		if in.pos+i == len(in.buf) && !in.more() || in.buf[in.pos+i] != token[i] {
@@ -95,10 +94,10 @@ func (in *input) take(token string) bool {
 
 // skip moves to the next byte at which a token may begin, and returns the traits of the bytes on the way.
 // It returns false at the end of the input.
-func (in *input) skip(table *[256]traits) (seen traits, ok bool) {
+func (in *input) skip(traits *[256]table.Traits) (seen table.Traits, ok bool) {
 	for {
 		for i, b := range in.buf[in.pos:] {
-			t := table[b]
+			t := traits[b]
 			if t >= stop {
 				in.pos += i
 				return seen, true
@@ -112,18 +111,23 @@ func (in *input) skip(table *[256]traits) (seen traits, ok bool) {
 	}
 }
 
-// takeTail passes over the rest of the input if that is only line ends and the Ctrl-Z with which DOS pads a file.
+// takeTail skips the rest of the input if that is only line ends and the Ctrl-Z or NULs with which files are padded.
 func (in *input) takeTail() bool {
-	const longest = 256
-	for n := 1; n <= longest; n++ {
+	const longest = 64 << 10
+	if in.offset() < in.notTail {
+		return false
+	}
+	n := 1
+	for ; n <= longest; n++ {
 		rest := in.peek(n)
 		if len(rest) < n {
 			in.pos += len(rest)
 			return true
 		}
-		if strings.IndexByte("\r\n\x1a", rest[n-1]) < 0 {
+		if strings.IndexByte("\r\n\x1a\x00", rest[n-1]) < 0 {
 			break
 		}
 	}
+	in.notTail = in.offset() + int64(n) - 1
 	return false
 }

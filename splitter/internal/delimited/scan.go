@@ -6,98 +6,113 @@ import (
 	"strings"
 
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
+	"github.com/sftpipe/sftpipe/splitter/internal/table"
 )
 
-// cell is a value's place within its row, without the quotes around it.
-type cell struct {
-	from, to int
-	traits   traits
-}
-
-// row is valid until the next one is scanned.
-type row struct {
-	raw    []byte // without what ended it
-	cells  []cell
-	line   int64
-	traits traits // of all its cells
-	ended  bool   // false if the input ended first
-	tailed bool   // what ended it was no delimiter, but the file's last line end or Ctrl-Z
-	huge   bool   // it was too large to hold: raw is an excerpt, and cells mean nothing
-	wide   bool   // it has more than MaxColumns values, and cells are only the first of them
-	stray  bool   // text follows a closing quote
-}
-
-func (r *row) empty(c cell) bool {
-	return c.from == c.to || c.traits&quoted == 0 && len(bytes.Trim(r.raw[c.from:c.to], " \t\r\n")) == 0
-}
-
-// filled counts the cells up to the last one that is not empty.
-func (r *row) filled() int {
-	n := len(r.cells)
-	for n > 0 && r.empty(r.cells[n-1]) {
-		n--
-	}
-	return n
-}
-
-// gaps counts the empty cells.
-func (r *row) gaps() (n int) {
-	for _, c := range r.cells {
-		if r.empty(c) {
-			n++
-		}
-	}
-	return n
-}
-
-func (r *row) blank() bool { return !r.huge && !r.wide && !r.stray && r.filled() == 0 }
+const (
+	strayText = "text follows a closing quote: a quote inside a quoted value must be doubled; if quotes are ordinary text, set quote to none"
+	tooWide   = "the row has more values than the limit of 20,000 columns; check eventDelimiter and paramDelimiter"
+	tooLarge  = "the row is too large to hold"
+)
 
 // scanner finds rows and their cells.
 type scanner struct {
 	input
-	line int64 // the line at pos
-	row  row
+	line   int64 // the line at pos
+	count  int64 // the rows so far
+	breaks lineBreaks
+
+	// Of the last row:
+	row       table.Row
+	traits    table.Traits // of all its cells
+	tailed    bool         // what ended it was no delimiter, but the file's last line end or padding
+	unescaped []byte       // its values, if they differ from its text
 }
 
-// nextFilled scans the next row that is not blank.
-func (s *scanner) nextFilled(x *syntax) error {
-	for {
-		if err := s.next(x); err != nil || !s.row.blank() {
-			return err
-		}
-	}
+// scannerOf scans bytes that are all in memory.
+func scannerOf(text []byte, line int64) *scanner {
+	return &scanner{input: input{buf: text, hold: len(text), err: io.EOF}, line: line}
 }
 
 // next scans one row. It returns io.EOF if there is none.
 func (s *scanner) next(x *syntax) error {
-	s.start, s.excerpt = s.pos, nil
+	s.start = s.pos
+	s.excerpt = nil
 	for x.padded && s.takePadding(x) {
 		s.start = s.pos
 	}
 	if s.pos == len(s.buf) && !s.more() {
 		return s.err
 	}
-	s.row = row{cells: s.row.cells[:0], line: s.line}
+	// Files that were joined keep their byte order marks.
+	if s.buf[s.pos] == byteOrderMark[0] && x.tolerant && s.take(byteOrderMark) {
+		s.start = s.pos
+	}
+	s.beginRow(x)
 	origin := s.offset()
-	size, fault := s.scanCells(x, origin)
+	var size int
+	var fault *record.Fault
+	if x.comment != "" && s.take(x.comment) {
+		size = s.scanComment(x, origin)
+	} else {
+		size, fault = s.scanCells(x, origin)
+	}
 	if err := s.failure(); err != nil {
 		return err
 	}
 	if fault != nil {
 		return fault
 	}
-	switch {
-	case s.excerpt != nil:
-		s.row.raw, s.row.huge = s.excerpt, true
-	case size > s.hold:
-		s.row.raw, s.row.huge = s.buf[s.start:s.start+excerptSize], true
-	default:
-		s.row.raw = s.buf[s.start : s.start+size]
-	}
+	s.endRow(x, size)
 	return nil
 }
 
-// takePadding passes over a byte of a line end at the start of a row, unless that begins the row's own end.
+func (s *scanner) beginRow(x *syntax) {
+	r := &s.row
+	r.Cells = r.Cells[:0]
+	r.Line = s.line
+	r.Preceding = s.line - 1
+	if x.end != "" {
+		r.Preceding = s.count
+	}
+	r.Flaw = ""
+	r.Truncated = false
+	r.Comment = false
+	r.AfterBlank = false
+	r.Unended = true
+	s.traits = 0
+	s.tailed = false
+	s.count++
+}
+
+func (s *scanner) endRow(x *syntax, size int) {
+	r := &s.row
+	r.End = table.Position{Offset: s.offset(), Line: s.line}
+	if s.excerpt != nil || size > s.hold {
+		r.Raw = s.excerpt
+		if r.Raw == nil {
+			r.Raw = s.buf[s.start : s.start+table.ExcerptSize]
+		}
+		r.Text = nil
+		r.Cells = r.Cells[:0]
+		r.Truncated = true
+		r.Flaw = tooLarge
+		return
+	}
+	r.Raw = s.buf[s.start : s.start+size]
+	r.Text = r.Raw
+	switch r.Flaw {
+	case strayText:
+		r.Flaw += table.EscapeHint(r.Raw)
+	case tooWide:
+		r.Cells = r.Cells[:0]
+	}
+	if s.traits&escaped != 0 {
+		s.unescape(x)
+	}
+}
+
+// takePadding skips a byte of a line end at the start of a row, unless that begins the row's own end.
 func (s *scanner) takePadding(x *syntax) bool {
 	next := s.peek(1)
 	if len(next) == 0 || next[0] != '\r' && next[0] != '\n' || string(s.peek(len(x.end))) == x.end {
@@ -107,38 +122,59 @@ func (s *scanner) takePadding(x *syntax) bool {
 	return true
 }
 
+// scanComment scans to the end of the line, in which quotes and separators mean nothing, and returns its size.
+func (s *scanner) scanComment(x *syntax, origin int64) int {
+	s.row.Comment = true
+	for {
+		_, ok := s.skip(&x.outside)
+		size := int(s.offset() - origin)
+		if !ok || s.takeEnd(x) {
+			return size
+		}
+		s.pass(x)
+	}
+}
+
 // scanCells scans to the end of the row that began at origin, and returns its size.
 func (s *scanner) scanCells(x *syntax, origin int64) (int, *record.Fault) {
 	r := &s.row
 	for {
-		c := cell{from: int(s.offset() - origin)}
+		var indent table.Traits
+		for x.trimSpaces && len(r.Cells) > 0 && s.take(" ") {
+			indent = indented
+		}
+		c := table.Cell{From: int(s.offset() - origin)}
 		opened := s.line
 		if x.quote != "" && (s.pos == len(s.buf) || s.buf[s.pos] == x.quote[0]) && s.take(x.quote) {
-			c.from += len(x.quote)
+			c.From += len(x.quote)
 			var closed bool
-			if c.traits, closed = s.scanQuoted(x); !closed {
-				return 0, &record.Fault{Line: opened, CutOff: true,
-					Reason: "a quote opens here and is never closed: the file is cut off, or needs quote set to none"}
+			c.Traits, closed = s.scanQuoted(x)
+			if !closed {
+				return 0, &record.Fault{Line: opened, CutOff: true, Reason: "a quote opens here and is never closed: " +
+					"the file is cut off, or needs quote set to none" + table.EscapeHint(s.buf[s.start:s.pos])}
 			}
-			c.to = int(s.offset()-origin) - len(x.quote)
+			c.To = int(s.offset()-origin) - len(x.quote)
 		}
 		multiline := s.line > opened
-		end, seen, last := s.scanBare(x, c.traits != 0)
+		end, seen, last := s.scanBare(x, c.Traits != 0)
 		switch {
-		case c.traits == 0:
-			c.to, c.traits = int(end-origin), seen
+		case c.Traits == 0:
+			c.To = int(end - origin)
+			c.Traits = seen
 		case seen&stop != 0 && multiline:
 			// What closed the quote most likely opens a value of a later row, so no row after this can be trusted.
-			return 0, &record.Fault{Line: opened,
-				Reason: "a quote opens here and is not closed before the next one opens; if quotes are ordinary text, set quote to none"}
+			return 0, &record.Fault{Line: opened, Reason: "a quote opens here and is not closed before the next one opens; " +
+				"if quotes are ordinary text, set quote to none" + table.EscapeHint(s.buf[s.start:s.pos])}
 		case seen&stop != 0:
-			r.stray = true
+			r.Flaw = strayText
+			s.traits |= nonASCII // the stray text is in no cell
 		}
-		r.traits |= c.traits
-		if len(r.cells) < MaxColumns {
-			r.cells = append(r.cells, c)
+		c.Traits |= indent
+		s.traits |= c.Traits
+		if len(r.Cells) < table.MaxColumns {
+			r.Cells = append(r.Cells, c)
 		} else {
-			r.wide = true
+			r.Flaw = tooWide
 		}
 		if last {
 			return int(end - origin), nil
@@ -147,18 +183,20 @@ func (s *scanner) scanCells(x *syntax, origin int64) (int, *record.Fault) {
 }
 
 // scanQuoted scans from after an opening quote to after the closing one.
-func (s *scanner) scanQuoted(x *syntax) (all traits, closed bool) {
-	all = quoted
+func (s *scanner) scanQuoted(x *syntax) (all table.Traits, closed bool) {
+	all = table.Quoted
 	for {
 		seen, ok := s.skip(&x.inside)
 		all |= seen
 		switch {
 		case !ok:
 			return all, false
+		case x.escape != "" && s.take(x.escape):
+			all |= s.passEscaped(x)
 		case !s.take(x.quote):
 			all |= s.pass(x)
 		case s.take(x.quote):
-			all |= doubled | x.inside[x.quote[0]]&^stop
+			all |= escaped | x.inside[x.quote[0]]&^stop
 		default:
 			return all, true
 		}
@@ -167,7 +205,7 @@ func (s *scanner) scanQuoted(x *syntax) (all traits, closed bool) {
 
 // scanBare scans past the next separator or, if last, the row's end, and returns the offset at which that began.
 // After a quoted value only spaces may come before it: anything else adds stop to the traits.
-func (s *scanner) scanBare(x *syntax, afterQuote bool) (end int64, all traits, last bool) {
+func (s *scanner) scanBare(x *syntax, afterQuote bool) (end int64, all table.Traits, last bool) {
 	for afterQuote && len(s.peek(1)) == 1 && x.outside[s.buf[s.pos]] < stop {
 		if !s.take(" ") {
 			all = stop
@@ -183,11 +221,14 @@ func (s *scanner) scanBare(x *syntax, afterQuote bool) (end int64, all traits, l
 		}
 		// Where one token begins with the other, as | and ||, the longer is meant.
 		separatorFirst := len(x.separator) >= len(x.end)
+		if separatorFirst && len(x.separator) == 1 && s.buf[s.pos] == x.separator[0] {
+			s.pos++ // the usual case, without a call
+			return end, all, false
+		}
 		if separatorFirst && s.take(x.separator) {
 			return end, all, false
 		}
-		if s.takeEnd(x) {
-			s.row.ended = true
+		if (afterQuote || !s.breaksValue(x)) && s.takeEnd(x) {
 			return end, all, true
 		}
 		if !separatorFirst && s.take(x.separator) {
@@ -196,27 +237,33 @@ func (s *scanner) scanBare(x *syntax, afterQuote bool) (end int64, all traits, l
 		if afterQuote && s.buf[s.pos] != ' ' {
 			all |= stop
 		}
-		all |= s.pass(x)
+		if s.take(x.escape) {
+			all |= s.passEscaped(x)
+		} else {
+			all |= s.pass(x)
+		}
 	}
 }
 
-// takeEnd passes over the end of a row if it comes next.
+// takeEnd skips the end of a row if it comes next.
 func (s *scanner) takeEnd(x *syntax) bool {
 	b := s.buf[s.pos]
 	switch {
 	case x.end == "" && (s.take("\n") || s.take("\r\n") || x.loneCR && s.take("\r")):
 		s.line++
-		return true
 	case s.take(x.end):
 		s.line += int64(strings.Count(x.end, "\n"))
-		return true
+	case (b == ctrlZ || b == 0 && x.tolerant || x.padded && (b == '\r' || b == '\n')) && s.takeTail():
+		s.tailed = true
+	default:
+		return false
 	}
-	s.row.tailed = (b == ctrlZ || x.padded && (b == '\r' || b == '\n')) && s.takeTail()
-	return s.row.tailed
+	s.row.Unended = false
+	return true
 }
 
 // pass moves over a byte that begins no token, and returns its traits.
-func (s *scanner) pass(x *syntax) traits {
+func (s *scanner) pass(x *syntax) table.Traits {
 	b := s.buf[s.pos]
 	s.pos++
 	if b == '\n' || b == '\r' && x.loneCR && string(s.peek(1)) != "\n" {
@@ -225,7 +272,78 @@ func (s *scanner) pass(x *syntax) traits {
 	return x.outside[b] &^ stop
 }
 
-// scannerOf scans bytes that are all in memory.
-func scannerOf(text []byte, cells []cell) scanner {
-	return scanner{input: input{buf: text, hold: len(text), err: io.EOF}, row: row{cells: cells}}
+// passEscaped moves over what follows an escape, and returns the traits of both.
+func (s *scanner) passEscaped(x *syntax) table.Traits {
+	const all = escaped | table.NeedsEscaping | nonASCII
+	switch {
+	case s.take(x.quote), s.take(x.escape), s.take(x.separator), x.escapeGuessed:
+	case s.take("\r\n"):
+		s.line++
+	case len(s.peek(1)) == 1:
+		s.pass(x)
+	}
+	return all
+}
+
+// unescape gives the row a text of its own, in which doubled quotes and escapes are resolved.
+func (s *scanner) unescape(x *syntax) {
+	r := &s.row
+	out := s.unescaped[:0]
+	if cap(out) < len(r.Raw) {
+		out = make([]byte, 0, len(r.Raw)+len(r.Raw)/4)
+	}
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		value := r.Raw[c.From:c.To]
+		c.From = len(out)
+		if c.Traits&escaped == 0 {
+			out = append(out, value...)
+		} else {
+			out = x.appendUnescaped(out, value, c.Traits&table.Quoted != 0)
+		}
+		c.To = len(out)
+	}
+	s.unescaped = out
+	r.Text = out
+}
+
+func (x *syntax) appendUnescaped(out, value []byte, quoted bool) []byte {
+	for len(value) > 0 {
+		b := value[0]
+		if x.inside[b] < stop {
+			out = append(out, b)
+			value = value[1:]
+			continue
+		}
+		size := 1 // of what is ordinary text
+		switch {
+		case hasPrefix(value, x.escape) && len(value) > len(x.escape):
+			rest := value[len(x.escape):]
+			if token := x.tokenAt(rest); token > 0 || !x.escapeGuessed {
+				value = rest
+				size = max(token, 1)
+			}
+		case quoted && hasPrefix(value, x.quote) && hasPrefix(value[len(x.quote):], x.quote):
+			value = value[len(x.quote):]
+			size = len(x.quote)
+		}
+		out = append(out, value[:size]...)
+		value = value[size:]
+	}
+	return out
+}
+
+// tokenAt is the size of the quote, escape or separator with which text begins, or 0.
+func (x *syntax) tokenAt(text []byte) int {
+	for _, token := range [...]string{x.quote, x.escape, x.separator} {
+		if hasPrefix(text, token) {
+			return len(token)
+		}
+	}
+	return 0
+}
+
+// hasPrefix is false for an empty token.
+func hasPrefix(text []byte, token string) bool {
+	return token != "" && bytes.HasPrefix(text, []byte(token))
 }

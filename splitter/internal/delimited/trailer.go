@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
@@ -12,13 +13,13 @@ const maxTrailer = 256 << 10
 
 // trailerCutter drops a stream's last lines before they are parsed, since a trailer need not keep the table's rules.
 type trailerCutter struct {
-	r      io.Reader
-	lines  int
-	end    string
-	held   bytes.Buffer
-	size   int64
-	closed bool
-	last   []byte // the last line that is not blank
+	r       io.Reader
+	count   int
+	end     string
+	held    bytes.Buffer
+	size    int64
+	closed  bool
+	dropped [][]byte // the lines that were not blank
 }
 
 func (t *trailerCutter) Read(p []byte) (int, error) {
@@ -47,17 +48,20 @@ func (t *trailerCutter) cut() error {
 	if before == 0 && len(starts) == 1 && !bytes.Contains(text, []byte(t.end)) && spansLines(text) {
 		return &record.Fault{Line: 1, Reason: undelimited}
 	}
-	for left, i := t.lines, len(starts)-1; left > 0 && i >= 0; i-- {
-		line := text[starts[i]:]
+	left := t.count
+	for i := len(starts) - 1; left > 0 && i >= 0; i-- {
+		line := bytes.TrimRight(bytes.TrimSuffix(text[starts[i]:], []byte(t.end)), "\r\n\x1a\x00")
 		text = text[:starts[i]]
+		isBlank := len(bytes.Trim(line, " \t\r\n,;|")) == 0
+		if !isBlank {
+			t.dropped = append(t.dropped, bytes.Clone(line))
+		}
 		// What an editor or a spreadsheet leaves after the last line is not one that the user counted.
-		if left < t.lines || len(bytes.Trim(bytes.TrimSuffix(line, []byte(t.end)), " \t\r\n\x1a,;|")) > 0 {
-			if left == t.lines {
-				t.last = bytes.Clone(bytes.TrimRight(bytes.TrimSuffix(line, []byte(t.end)), "\r\n\x1a"))
-			}
+		if left < t.count || !isBlank {
 			left--
 		}
 	}
+	slices.Reverse(t.dropped)
 	if len(text) == 0 && t.size > maxTrailer {
 		return &record.Fault{Reason: fmt.Sprintf("the lines of skipTrailingLines are larger than the limit of %d KiB", maxTrailer>>10)}
 	}

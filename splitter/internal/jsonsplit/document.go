@@ -12,8 +12,9 @@ import (
 
 // document says where a held value lay in the input, so that the records found in it get their lines and contexts.
 type document struct {
-	offset  int64
-	changes []change
+	offset    int64
+	changes   []change
+	firstLine int64
 	// line is the line of the byte at position, which follows the records around.
 	line     int64
 	position int
@@ -29,7 +30,7 @@ func (w *walker) hold(f *frame, raw value, lane *link) {
 		return
 	}
 	l := w.queue.add(lane, linkDocument, f.context)
-	l.document = &document{offset: f.offset, changes: w.changes, line: f.line}
+	l.document = &document{offset: f.offset, changes: w.changes, firstLine: f.line, line: f.line}
 	if len(raw.text) > runSize && w.scanner.Raw.Depth() == 0 {
 		l.data = raw.text
 		w.scanner.Raw.Surrender()

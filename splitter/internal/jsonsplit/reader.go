@@ -14,6 +14,9 @@ import (
 // minPatience keeps a small limit on documents from failing paths that are streamed.
 const minPatience = 4 << 20
 
+const tooManySteps = "jsonPath takes more than the limit of 500 million steps, plus 100 for each byte, on the value that begins here; " +
+	"a filter that compares each value with many others, as @.id in $.ids does, is better left to a consumer"
+
 var (
 	newline    = []byte("\n")
 	everyChild = []query.Segment{{Selectors: []query.Selector{{Kind: query.Wildcard}}}}
@@ -103,6 +106,9 @@ func (r *reading) next() (record.Record, error) {
 				return rec, nil
 			}
 			r.endEvaluation()
+			if r.held.Exhausted() {
+				return record.Record{}, &record.Fault{Line: front.document.firstLine, Reason: tooManySteps}
+			}
 			r.queue.remove(front)
 		case r.queue.waiting > 0 && r.queue.overtake(r.patience):
 		case r.queue.waiting > r.patience:

@@ -90,7 +90,7 @@ func (w *walker) judge(f *frame, v value, t *trial, lane *link) {
 	}
 	if t.pending == nil {
 		// A value too large to test is too large to be an event, so it becomes a reject rather than vanish.
-		if !known || w.filters.Holds(t.filter, subject) {
+		if !known || w.holds(f, t.filter, subject) {
 			w.deliver(f, v, lane)
 		}
 		return
@@ -101,10 +101,20 @@ func (w *walker) judge(f *frame, v value, t *trial, lane *link) {
 		w.fail(f.line, "a filter reads more than maxDocumentSize (%d bytes) of this value; a path that filters only "+
 			"the record itself streams, such as $.days[*].orders[?@.qty > 0]", w.limits.Document)
 	case outcome != nil:
-		outcome.decided, outcome.passed = true, w.filters.Holds(t.filter, subject)
+		outcome.decided, outcome.passed = true, w.holds(f, t.filter, subject)
 		w.awaited--
-	case w.filters.Holds(t.filter, subject) && w.inTime(f, lane):
+	case w.holds(f, t.filter, subject) && w.inTime(f, lane):
 		w.queue.admit(t.pending, lane)
 	}
 	w.queue.drop(t.pending)
+}
+
+// holds tests a value, and fails the file if that takes too many steps.
+func (w *walker) holds(f *frame, filter *query.Filter, subject []byte) bool {
+	passed := w.filters.Holds(filter, subject)
+	if w.filters.Exhausted() {
+		w.fail(f.line, tooManySteps)
+		return false
+	}
+	return passed
 }

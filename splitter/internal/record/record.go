@@ -20,6 +20,8 @@ type Record struct {
 	Reject string
 	// Truncated marks a reject whose Payload is not all of it, as when it is larger than the limit.
 	Truncated bool
+	// Unended marks a last row that has no line end.
+	Unended bool
 	// Context holds the last value seen of each context path, in the order in which the paths were given.
 	// It is valid until the next record is read.
 	Context []string

@@ -11,14 +11,14 @@ func (e *Evaluator) equal(a, b []byte) bool {
 		return true
 	case isArray(a) && isArray(b):
 		x, y := childrenOf(a), childrenOf(b)
-		for x.next() {
-			if !y.next() || !e.equal(x.value, y.value) {
+		for e.next(&x) {
+			if !e.next(&y) || !e.equal(x.value, y.value) {
 				return false
 			}
 		}
-		return !y.next()
+		return !e.next(&y)
 	case isObject(a) && isObject(b):
-		x, y := members(a), members(b)
+		x, y := e.members(a), e.members(b)
 		for name, value := range x {
 			if !e.equal(value, y[name]) {
 				return false
@@ -30,9 +30,9 @@ func (e *Evaluator) equal(a, b []byte) bool {
 	return ordered && order == 0
 }
 
-func members(object []byte) map[string][]byte {
+func (e *Evaluator) members(object []byte) map[string][]byte {
 	m := map[string][]byte{}
-	for c := childrenOf(object); c.next(); {
+	for c := childrenOf(object); e.next(&c); {
 		m[string(AppendString(nil, c.name))] = c.value
 	}
 	return m
@@ -42,8 +42,10 @@ func members(object []byte) map[string][]byte {
 func (e *Evaluator) order(a, b []byte) (order int, ordered bool) {
 	switch {
 	case isNumber(a) && isNumber(b):
+		e.spend(len(a) + len(b))
 		return compareNumbers(a, b), true
 	case isString(a) && isString(b):
+		e.spend(len(a) + len(b))
 		mark := len(e.scratch)
 		order = bytes.Compare(e.characters(a), e.characters(b))
 		e.scratch = e.scratch[:mark]

@@ -14,6 +14,11 @@ type nodes struct {
 
 // Holds reports whether v passes the filter. A Rooted filter has its meaning only within Select.
 func (e *Evaluator) Holds(f *Filter, v []byte) bool {
+	e.allowSteps(v)
+	return e.holds(f, v)
+}
+
+func (e *Evaluator) holds(f *Filter, v []byte) bool {
 	mark := len(e.scratch)
 	verdict := e.test(f.condition, v)
 	e.scratch = e.scratch[:mark]
@@ -42,7 +47,7 @@ func (e *Evaluator) test(x *expr, v []byte) bool {
 	case opEqual:
 		return e.equal(a, b)
 	case opIn:
-		for c := childrenOf(b); !c.object && c.next(); {
+		for c := childrenOf(b); !c.object && e.next(&c); {
 			if e.equal(a, c.value) {
 				return true
 			}
@@ -69,9 +74,10 @@ func (e *Evaluator) value(x *expr, v []byte) []byte {
 	case opLength:
 		switch of := e.value(x.args[0], v); {
 		case isString(of):
+			e.spend(len(of))
 			return e.number(utf8.RuneCount(e.characters(of)))
 		case isArray(of) || isObject(of):
-			return e.number(countChildren(of))
+			return e.number(e.countChildren(of))
 		}
 	}
 	return x.text
@@ -111,7 +117,7 @@ func (e *Evaluator) findFrom(q *expr, v []byte) nodes {
 		if s := &q.segments[i].Selectors[0]; s.Kind == Name {
 			v = e.member(v, s.Name)
 		} else {
-			v = element(v, s.Start)
+			v = e.element(v, s.Start)
 		}
 	}
 	if v == nil {
@@ -126,6 +132,7 @@ func (e *Evaluator) matches(x *expr, v []byte) bool {
 		// Jayway matches a number or a boolean by its text.
 		return x.op == opLike && (isNumber(subject) || string(subject) == "true" || string(subject) == "false") && x.pattern.Match(subject)
 	}
+	e.spend(len(subject))
 	pattern := x.pattern
 	if x.op != opLike && x.args[1].op != opLiteral {
 		pattern = e.compile(x, e.value(x.args[1], v))
@@ -137,6 +144,7 @@ func (e *Evaluator) compile(x *expr, source []byte) *regexp.Regexp {
 	if !isString(source) {
 		return nil
 	}
+	e.spend(len(source))
 	last := e.patterns[x]
 	if last.source != string(source) {
 		last = compiled{string(source), compilePattern(string(e.characters(source)), x.op == opMatch)}

@@ -15,6 +15,8 @@ type Evaluator struct {
 	patterns map[*expr]compiled
 	// scratch is a stack of unescaped strings and counts.
 	scratch []byte
+	// steps is what is left of the limit.
+	steps int64
 }
 
 type compiled struct {
@@ -26,12 +28,16 @@ type compiled struct {
 // Each value is a slice of root that keeps root's capacity, so cap(root)-cap(value) is its offset.
 func (e *Evaluator) Select(segments []Segment, root []byte, yield func(value []byte) bool) {
 	e.root = root
+	e.allowSteps(root)
 	e.walk(segments, root, yield)
 	e.root = nil
 	clear(e.fromRoot)
 }
 
 func (e *Evaluator) walk(segments []Segment, v []byte, yield func([]byte) bool) bool {
+	if e.Exhausted() {
+		return false
+	}
 	if len(segments) == 0 {
 		return yield(v)
 	}
@@ -41,7 +47,7 @@ func (e *Evaluator) walk(segments []Segment, v []byte, yield func([]byte) bool) 
 		}
 	}
 	if segments[0].Descendant {
-		for c := childrenOf(v); c.next(); {
+		for c := childrenOf(v); e.next(&c); {
 			if !e.walk(segments, c.value, yield) {
 				return false
 			}
@@ -55,13 +61,13 @@ func (e *Evaluator) pick(s *Selector, rest []Segment, v []byte, yield func([]byt
 	case s.Kind == Name && !isObject(v):
 		return true
 	case s.Kind == Index:
-		child := element(v, s.Start)
+		child := e.element(v, s.Start)
 		return child == nil || e.walk(rest, child, yield)
 	case s.Kind == Slice:
 		return !isArray(v) || s.Step == 0 || e.slice(s, rest, v, yield)
 	}
-	for c := childrenOf(v); c.next(); {
-		picked := s.Kind == Wildcard || s.Kind == Name && e.named(c.name, s.Name) || s.Kind == Test && e.Holds(s.Filter, c.value)
+	for c := childrenOf(v); e.next(&c); {
+		picked := s.Kind == Wildcard || s.Kind == Name && e.named(c.name, s.Name) || s.Kind == Test && e.holds(s.Filter, c.value)
 		if picked && !e.walk(rest, c.value, yield) {
 			return false
 		}
@@ -72,7 +78,7 @@ func (e *Evaluator) pick(s *Selector, rest []Segment, v []byte, yield func([]byt
 func (e *Evaluator) slice(s *Selector, rest []Segment, array []byte, yield func([]byte) bool) bool {
 	start, end := s.Start, s.End
 	if start < 0 || end < 0 || s.Step < 0 {
-		n := int64(countChildren(array))
+		n := int64(e.countChildren(array))
 		if start < 0 {
 			start += n
 		}
@@ -85,7 +91,7 @@ func (e *Evaluator) slice(s *Selector, rest []Segment, array []byte, yield func(
 		start = max(start, 0)
 	}
 	c := childrenOf(array)
-	for i := int64(0); i < end && c.next(); i++ {
+	for i := int64(0); i < end && e.next(&c); i++ {
 		if i >= start && (i-start)%s.Step == 0 && !e.walk(rest, c.value, yield) {
 			return false
 		}
@@ -96,7 +102,7 @@ func (e *Evaluator) slice(s *Selector, rest []Segment, array []byte, yield func(
 func (e *Evaluator) backwards(start, end, step int64, rest []Segment, array []byte, yield func([]byte) bool) bool {
 	offsets := make([]int, 0, max(start-end, 0)/step+1)
 	c := childrenOf(array)
-	for i := int64(0); i <= start && c.next(); i++ {
+	for i := int64(0); i <= start && e.next(&c); i++ {
 		if i > end && (start-i)%step == 0 {
 			offsets = append(offsets, cap(array)-cap(c.value))
 		}
@@ -109,14 +115,14 @@ func (e *Evaluator) backwards(start, end, step int64, rest []Segment, array []by
 	return true
 }
 
-func element(v []byte, index int64) []byte {
+func (e *Evaluator) element(v []byte, index int64) []byte {
 	if !isArray(v) {
 		return nil
 	}
 	if index < 0 {
-		index += int64(countChildren(v))
+		index += int64(e.countChildren(v))
 	}
-	for c := childrenOf(v); index >= 0 && c.next(); index-- {
+	for c := childrenOf(v); index >= 0 && e.next(&c); index-- {
 		if index == 0 {
 			return c.value
 		}
@@ -126,7 +132,7 @@ func element(v []byte, index int64) []byte {
 
 func (e *Evaluator) member(v []byte, name string) []byte {
 	var last []byte
-	for c := childrenOf(v); c.object && c.next(); {
+	for c := childrenOf(v); c.object && e.next(&c); {
 		if e.named(c.name, name) {
 			last = c.value
 		}

@@ -53,14 +53,6 @@ func (c *children) token() []byte {
 	return nil
 }
 
-func countChildren(v []byte) int {
-	n := 0
-	for c := childrenOf(v); c.next(); {
-		n++
-	}
-	return n
-}
-
 func valueEnd(text []byte, i int) int {
 	switch text[i] {
 	case '"':

@@ -1,0 +1,165 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sftpipe/sftpipe/splitter/internal/record"
+)
+
+// columns are the names of a table's columns.
+type columns struct {
+	names []string
+	keys  [][]byte // what comes before each value in a JSON object: `{"first":"`, `,"second":"`
+	// width is the number of members that every object has. Further columns appear only where they have a value.
+	width int
+	// order gives, for each name, the index of its cell. It is nil if the cells are in the order of the names.
+	order []int
+	// unnamed means that the columns are numbered, and that a longer row adds more.
+	unnamed bool
+}
+
+// newColumns makes the names usable as keys: trimmed, none empty and no two alike.
+func newColumns(names []string) *columns {
+	// A name that the file gives is never taken by a generated one, even for an earlier column.
+	owner := make(map[string]int, len(names))
+	for i, name := range slices.Backward(names) {
+		owner[strings.TrimSpace(name)] = i
+	}
+	repeats := map[string]int{}
+	c := &columns{width: len(names), names: make([]string, 0, len(names)), keys: make([][]byte, 0, len(names))}
+	for i, name := range names {
+		stem := strings.TrimSpace(name)
+		if stem == "" {
+			stem = numberedName(i)
+		}
+		name = stem
+		for {
+			other, taken := owner[name]
+			if !taken || other == i {
+				break
+			}
+			repeats[stem]++
+			name = stem + "_" + strconv.Itoa(repeats[stem]+1)
+		}
+		owner[name] = i
+		c.add(name)
+	}
+	return c
+}
+
+func numberedName(index int) string { return "column" + strconv.Itoa(index+1) }
+
+func (c *columns) add(name string) {
+	key := append(make([]byte, 0, len(name)+5), `,"`...)
+	if len(c.keys) == 0 {
+		key[0] = '{'
+	}
+	key = appendEscaped(key, []byte(name), math.MaxInt)
+	c.keys = append(c.keys, append(key, `":"`...))
+	c.names = append(c.names, name)
+}
+
+// growTo numbers more columns until there are n.
+func (c *columns) growTo(n int) {
+	for len(c.names) < n {
+		c.add(numberedName(len(c.names)))
+	}
+}
+
+// columnsOfHeader names the columns from a header, from Options.Names, or from both.
+func columnsOfHeader(header shape, body *profile, o *Options) (*columns, *record.Fault) {
+	names := make([]string, header.width())
+	for i := range names {
+		names[i] = string(header.Value(i))
+	}
+	if o.Version1 || o.MixedRows {
+		if len(o.Names) > 0 {
+			names = o.Names
+		}
+		return newColumns(names), nil
+	}
+	// A separator at the end of each line makes no column.
+	width := len(names)
+	for width > 1 && header.kind(width-1) == empty && body.column(width-1).filled() == 0 {
+		width--
+	}
+	lacksNames := len(body.rows) >= 2 && !slices.ContainsFunc(body.rows, func(row shape) bool { return row.span() <= len(names) })
+	switch {
+	case len(o.Names) > 0 && lacksNames && len(o.Names) == body.width:
+		return newColumns(o.Names), nil
+	case len(o.Names) > 0:
+		return matchNames(header, width, o.Names)
+	case lacksNames && body.width == len(names)+1 && hasRowNumbers(header, body):
+		return newColumns(append([]string{""}, names...)), nil
+	case lacksNames:
+		return nil, &record.Fault{Line: header.Line, Reason: fmt.Sprintf(
+			"the header %.80q has fewer names than the rows have values; set paramNames to all %d names, or skipLines to %d if this line is a title, "+
+				"or paramDelimiter if the values are split in the wrong places", header.Raw, body.width, body.rows[0].Preceding)}
+	}
+	c := newColumns(names)
+	c.width = width
+	return c, nil
+}
+
+// hasRowNumbers recognises what R writes: quoted row numbers, which have no name, before numbers without quotes.
+func hasRowNumbers(header shape, body *profile) bool {
+	for i, row := range body.rows {
+		if row.Cells[0].Traits&Quoted == 0 || string(row.Value(0)) != strconv.Itoa(i+1) {
+			return false
+		}
+	}
+	isBare := func(c Cell) bool { return c.Traits&Quoted == 0 }
+	return !slices.ContainsFunc(header.Cells, isBare) && slices.ContainsFunc(body.rows[0].Cells, isBare)
+}
+
+// matchNames applies given names to a header: by name if it has the same ones, and otherwise by position.
+func matchNames(header shape, width int, names []string) (*columns, *record.Fault) {
+	if len(names) < width || len(names) > header.width() {
+		return nil, &record.Fault{Line: header.Line, Reason: fmt.Sprintf(
+			"the header %.200q has %d columns but paramNames has %d; correct paramNames, or leave it out to use the header's names", header.Raw, width, len(names))}
+	}
+	places := map[string][]int{}
+	for i := range names {
+		places[header.name(i)] = append(places[header.name(i)], i)
+	}
+	order := make([]int, 0, len(names))
+	moved := ""
+	for i, name := range names {
+		key := foldName(name)
+		if len(places[key]) == 0 {
+			continue
+		}
+		if header.name(i) != key {
+			moved = name
+		}
+		order = append(order, places[key][0])
+		places[key] = places[key][1:]
+	}
+	c := newColumns(names)
+	switch {
+	case moved == "":
+	case len(order) == len(names):
+		c.order = order
+	default:
+		return nil, &record.Fault{Line: header.Line, Reason: fmt.Sprintf(
+			"the header %.200q has the column %q in another place than paramNames has, and other names too; correct paramNames", header.Raw, moved)}
+	}
+	return c, nil
+}
+
+// reorder returns the cells in the order of the names. It reuses room.
+func (c *columns) reorder(cells, room []Cell) []Cell {
+	room = room[:0]
+	for _, index := range c.order {
+		if index < len(cells) {
+			room = append(room, cells[index])
+		} else {
+			room = append(room, Cell{Traits: absent})
+		}
+	}
+	return room
+}
