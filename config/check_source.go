@@ -38,6 +38,7 @@ func (s scope) checkSource(source *Source) {
 	s.checkFinding(&source.Finding)
 	s.checkMarker(source.DoneFileName, source.Name, expr.Workflow|expr.Now|expr.FileName)
 	s.checkSplitting(source)
+	s.checkTransforming(source)
 	s.checkPublishing(source)
 	s.checkAfterwards(source)
 	if source.Batch != nil {

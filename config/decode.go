@@ -82,6 +82,10 @@ func (s scope) entries(from *setting) []*setting {
 
 // decodeValue stores from in v, the option that s stands for.
 func (s scope) decodeValue(v reflect.Value, from *setting, r valueReader) {
+	if d, ok := v.Addr().Interface().(selfDecoder); ok {
+		d.decode(s, from)
+		return
+	}
 	switch t := v.Type(); {
 	case sectionOf(t) != nil:
 		if t.Kind() == reflect.Pointer {

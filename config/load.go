@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/sftpipe/sftpipe/internal/yamltree"
-	"github.com/sftpipe/sftpipe/splitter"
 )
 
 const (
@@ -145,8 +144,8 @@ func FromURL(address string, pairs, environ []string) (*Config, error) {
 }
 
 // ParseSplit reads the "option=value" pairs of the split command. It takes every option of a source, so that a
-// source's can be pasted, and uses those of splitting.
-func ParseSplit(pairs []string) (splitter.Options, error) {
+// source's can be pasted, and checks those of splitting and transforming.
+func ParseSplit(pairs []string) (*Source, error) {
 	s, root, source := newScope(), &setting{}, &Source{}
 	for key, value := range s.readPairs(pairs) {
 		if value == "" && (key == "jsonPath" || key == "xPath") { // as from a shell variable that is not set
@@ -155,11 +154,12 @@ func ParseSplit(pairs []string) (splitter.Options, error) {
 		root.override(optionPath(key), value, "")
 	}
 	s.decodeSection(reflect.ValueOf(source).Elem(), root)
-	options := s.checkSplitting(source)
+	s.checkSplitting(source)
+	s.checkTransforming(source)
 	if len(s.problems) > 0 {
-		return splitter.Options{}, &Error{s.problems}
+		return nil, &Error{s.problems}
 	}
-	return options, nil
+	return source, nil
 }
 
 // readPairs yields the key and value of each pair, in order.
@@ -186,6 +186,9 @@ func (s scope) readPairs(pairs []string) iter.Seq2[string, string] {
 
 // optionPath splits "batch.dependsOn.b.csv" into batch, dependsOn and b.csv.
 func optionPath(key string) []string {
+	if rest, ok := strings.CutPrefix(key, "fields."); ok {
+		return fieldOptionPath(rest)
+	}
 	if strings.HasPrefix(key, "batch.") {
 		return strings.SplitN(key, ".", 3)
 	}

@@ -305,11 +305,15 @@ func TestFromURL(t *testing.T) {
 }
 
 func TestParseSplit(t *testing.T) {
-	got, err := ParseSplit([]string{
+	source, err := ParseSplit([]string{
 		"paramDelimiter= ", "paramNames=a b,c", "eventDelimiter=~", "ignoreHeaderLine=true", "jsonPath=$[?@.a == 1]",
 		`namespaces={"a":"urn:a"}`, "context.id=//a:id", "delete=true", "maxEventSize=1KiB", "skipLines=1", "skipTrailingLines=2", "quote='",
 		"charset=latin1", "compression=none", "validate=true", "stopOnException=true", "xPath=//a:b",
 	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := source.Splitter()
 	if err != nil {
 		t.Fatal(err)
 	}

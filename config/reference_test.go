@@ -92,6 +92,7 @@ var typeNames = map[reflect.Type]string{
 	reflect.TypeFor[expr.Template](): "expression", reflect.TypeFor[expr.Predicate](): "predicate", reflect.TypeFor[expr.SortOrder](): "order",
 	reflect.TypeFor[schedule.Schedule](): "cron", reflect.TypeFor[fs.FileMode](): "mode", reflect.TypeFor[[]Dependency](): "map of lists",
 	reflect.TypeFor[[]string](): "list", reflect.TypeFor[[]expr.Template](): "list of expressions",
+	reflect.TypeFor[Fields](): "map of fields", reflect.TypeFor[Replacements](): "map", reflect.TypeFor[Literal](): "any value",
 	reflect.TypeFor[map[string]string](): "map", reflect.TypeFor[map[string]expr.Template](): "map of expressions",
 }
 
@@ -118,6 +119,7 @@ func (r reference) markdown() []byte {
 		{"## Broker", "nats.", NATS{}}, {"## Checkpoints", "checkpoint.", Checkpoint{}}, {"## HTTP", "http.", HTTP{}}, {"## Log", "log.", Log{}},
 		{"## Connection\n\nEach source and each sink has these, under `sources.NAME` or `sinks.NAME`.", "", Connection{}},
 		{"## Source\n\n### Finding files", "", Finding{}}, {"### Knowing that a file is whole", "", Readiness{}}, {"### Splitting", "", Splitting{}},
+		{"### Transforming\n\n[fields.md](fields.md) explains these.", "", Transforming{}}, {"### Fields\n\nThe keys of one field, in a source or a sink.", "fields.NAME.", Field{}},
 		{"### Publishing", "", Publishing{}}, {"### Afterwards", "", Afterwards{}}, {"### Batch", "batch.", Batch{}}, {"## Sink", "", Sink{}},
 	} {
 		fmt.Fprintf(&b, "\n%s\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", table.heading)
@@ -151,6 +153,9 @@ func (r reference) markdown() []byte {
 // schemaNode is the part of JSON Schema that the configuration needs.
 type schemaNode struct {
 	Schema      string                 `json:"$schema,omitempty"`
+	Ref         string                 `json:"$ref,omitempty"`
+	AnyOf       []*schemaNode          `json:"anyOf,omitempty"`
+	Definitions map[string]*schemaNode `json:"definitions,omitempty"`
 	Title       string                 `json:"title,omitempty"`
 	Description string                 `json:"description,omitempty"`
 	Type        []string               `json:"type,omitempty"`
@@ -167,6 +172,8 @@ type schemaNode struct {
 func (r reference) schema() []byte {
 	root := r.sectionSchema(reflect.TypeFor[Config]())
 	root.Schema, root.Title = "http://json-schema.org/draft-07/schema#", "sftpipe configuration"
+	field := r.sectionSchema(reflect.TypeFor[Field]())
+	root.Definitions = map[string]*schemaNode{"field": {AnyOf: []*schemaNode{field, field.Properties["type"], {Type: []string{"null"}}}}}
 	root.Patterns = map[string]*schemaNode{"^x-": {Description: "A place for YAML anchors."}}
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
@@ -216,6 +223,12 @@ func (r reference) sectionSchema(section reflect.Type) *schemaNode {
 func (r reference) valueSchema(t reflect.Type) *schemaNode {
 	object := []string{"object"}
 	switch {
+	case t == reflect.TypeFor[Fields]():
+		return &schemaNode{Type: object, Others: &schemaNode{Ref: "#/definitions/field"}}
+	case t == reflect.TypeFor[Replacements]():
+		return &schemaNode{Type: object}
+	case t == reflect.TypeFor[Literal]():
+		return &schemaNode{}
 	case sectionOf(t) != nil:
 		return r.sectionSchema(sectionOf(t))
 	case t.Kind() == reflect.Map && sectionOf(t.Elem()) != nil:

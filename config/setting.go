@@ -15,6 +15,7 @@ type setting struct {
 	kind     yamltree.Kind
 	key      string
 	text     string
+	quoted   bool
 	children []*setting
 	place    string
 	// plain marks the text of a variable or an argument, which stands for a list or a map if it is JSON.
@@ -22,7 +23,7 @@ type setting struct {
 }
 
 func settingOf(n *yamltree.Node, place func(line int) string) *setting {
-	s := &setting{kind: n.Kind, key: n.Key, text: n.Text, place: place(n.Line)}
+	s := &setting{kind: n.Kind, key: n.Key, text: n.Text, quoted: n.Quoted, place: place(n.Line)}
 	for _, child := range n.Children {
 		s.children = append(s.children, settingOf(child, place))
 	}

@@ -15,6 +15,7 @@ type Source struct {
 	Finding
 	Readiness
 	Splitting
+	Transforming
 	Publishing
 	Afterwards
 	// Handles files as a set, called a run.

@@ -8,10 +8,12 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +21,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/internal/wire"
-	"github.com/sftpipe/sftpipe/splitter"
+	"github.com/sftpipe/sftpipe/transform"
 )
 
 type splitCommand struct {
@@ -53,11 +55,16 @@ func (c *splitCommand) run(cmd *cobra.Command, args []string) error {
 	// Nothing here needs a clean stop, and a read of standard input cannot be cancelled.
 	signal.Reset(os.Interrupt, syscall.SIGTERM)
 
-	options, err := c.options(cmd.Flag("config").Value.String(), args[1:])
+	source, err := c.loadSource(cmd.Flag("config").Value.String(), args[1:])
 	if err != nil {
 		return usageError{err}
 	}
-	s, err := splitter.New(options)
+	options, splitErr := source.Splitter()
+	transformOptions, transformErr := source.Transform()
+	if err := errors.Join(splitErr, transformErr); err != nil {
+		return usageError{err}
+	}
+	transformer, err := transform.New(options, transformOptions)
 	if err != nil {
 		return usageError{err}
 	}
@@ -72,7 +79,7 @@ func (c *splitCommand) run(cmd *cobra.Command, args []string) error {
 	name = cmp.Or(c.name, name)
 
 	display := showOffset(file, name)
-	records := s.Split(name, file)
+	records := transformer.Split(envOfLocalFile(source, file, cmp.Or(c.name, path.Base(name))), file)
 	defer records.Close()
 	rejected, err := newEventPrinter(options, c.json).printAll(records, name, display)
 	display.close()
@@ -83,17 +90,27 @@ func (c *splitCommand) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-// options come from the command line or else, if it names a source or a configuration file, from there.
-func (c *splitCommand) options(configFile string, pairs []string) (splitter.Options, error) {
+// envOfLocalFile lets a field's ${file:name} be what it would be if the file lay in the source's start directory.
+func envOfLocalFile(source *config.Source, file *os.File, name string) transform.Env {
+	env := transform.Env{Workflow: source.Name, Dir: source.Dir(), Name: name, Location: source.Location()}
+	if info, err := file.Stat(); err == nil {
+		env.Size = info.Size()
+		env.Modified = info.ModTime().Truncate(time.Second) // as SFTP has it
+	}
+	return env
+}
+
+// loadSource takes the options from the command line or else, if it names a source or a configuration file, from there.
+func (c *splitCommand) loadSource(configFile string, pairs []string) (*config.Source, error) {
 	if c.source != "" && len(pairs) > 0 {
-		return splitter.Options{}, errors.New("give either --source or option=value pairs")
+		return nil, errors.New("give either --source or option=value pairs")
 	}
 	if c.source == "" && (configFile == "" || len(pairs) > 0) {
 		return config.ParseSplit(pairs)
 	}
 	loaded, err := config.Load(configFile, os.Environ())
 	if err != nil {
-		return splitter.Options{}, err
+		return nil, err
 	}
 	names, name := slices.Sorted(maps.Keys(loaded.Sources)), c.source
 	if name == "" && len(names) == 1 {
@@ -101,9 +118,9 @@ func (c *splitCommand) options(configFile string, pairs []string) (splitter.Opti
 	}
 	source, ok := loaded.Sources[name]
 	if !ok {
-		return splitter.Options{}, fmt.Errorf("--source must name one of the configuration's sources: %s", cmp.Or(strings.Join(names, ", "), "it has none"))
+		return nil, fmt.Errorf("--source must name one of the configuration's sources: %s", cmp.Or(strings.Join(names, ", "), "it has none"))
 	}
-	return source.Splitter()
+	return source, nil
 }
 
 // showOffset shows how far a file has been read, unless it is a pipe or the events themselves go to the terminal.
@@ -112,21 +129,24 @@ func showOffset(file *os.File, name string) *progress {
 	if err != nil || !info.Mode().IsRegular() || isTerminal(os.Stdout) {
 		return &progress{out: os.Stderr}
 	}
-	display, path := newProgress(os.Stderr), wire.Path(name).String()
+	display := newProgress(os.Stderr)
 	display.watch(func() []transfer {
 		offset, _ := file.Seek(0, io.SeekCurrent) // it fails on no regular file
-		return []transfer{{Transfer: health.Transfer{Path: path, Size: info.Size(), Bytes: offset}}}
+		return []transfer{{Transfer: health.Transfer{Path: wire.Path(name).String(), Size: info.Size(), Bytes: offset}}}
 	}, func(t transfer) { fmt.Fprintf(display, "sftpipe: %s: %s\n", t.Path, amount(t.Bytes, t.Size)) })
 	return display
 }
 
-func printSummary(name string, s splitter.Summary) {
+func printSummary(name string, s transform.Summary) {
 	notes := s.Notes
 	if s.Unnamed {
 		notes = append(notes, "the columns have no names; set paramNames, or ignoreHeaderLine=true if the first row gives them")
 	}
 	if s.Unselected {
 		notes = append(notes, "warning: there is content of which nothing was selected; check jsonPath or xPath")
+	}
+	if s.Filtered > 0 {
+		notes = append(notes, fmt.Sprintf("filterRecord left out %d of the records", s.Filtered))
 	}
 	for _, note := range notes {
 		fmt.Fprintf(os.Stderr, "sftpipe: %s: %s\n", terminal.Line(name), note)

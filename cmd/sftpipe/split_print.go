@@ -11,6 +11,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/splitter"
+	"github.com/sftpipe/sftpipe/transform"
 )
 
 // eventPrinter writes the events of the split command to standard output.
@@ -46,7 +47,7 @@ func newEventPrinter(o splitter.Options, asJSON bool) *eventPrinter {
 }
 
 // printAll prints the events, and the rejects to messages, until the file ends or fails.
-func (p *eventPrinter) printAll(records *splitter.Reader, name string, messages io.Writer) (rejected bool, err error) {
+func (p *eventPrinter) printAll(records *transform.Reader, name string, messages io.Writer) (rejected bool, err error) {
 	for err == nil {
 		var r splitter.Record
 		switch r, err = records.Next(); {
@@ -64,7 +65,7 @@ func (p *eventPrinter) printAll(records *splitter.Reader, name string, messages 
 	return rejected, cmp.Or(p.out.Flush(), err)
 }
 
-func (p *eventPrinter) print(r splitter.Record, records *splitter.Reader) error {
+func (p *eventPrinter) print(r splitter.Record, records *transform.Reader) error {
 	if p.lines != nil {
 		for name := range p.context {
 			p.context[name] = records.Context(name)

@@ -47,6 +47,8 @@ type Node struct {
 	Key string
 	// Text is a Scalar's value, or the way in which a Null was written.
 	Text string
+	// Quoted tells that a Scalar was in quotes, and so is meant as text even if it looks like a number.
+	Quoted bool
 	// Children are the items of a List or the entries of a Map, in order. A key may occur twice.
 	Children []*Node
 	// Line is that of the key, if there is one.
@@ -141,6 +143,7 @@ func (b *builder) build(from ast.Node) (*Node, error) {
 		}
 	case *ast.StringNode:
 		n.Text = from.Value
+		n.Quoted = from.Token.Type == token.SingleQuoteType || from.Token.Type == token.DoubleQuoteType
 	case *ast.LiteralNode:
 		// A | or > with no lines below it is meant as itself, as in "paramDelimiter: |".
 		if from.Value != nil && strings.TrimSpace(from.Value.Value) != "" {
