@@ -36,6 +36,7 @@ func (s *Source) Splitter() (splitter.Options, error) {
 		Comment:           s.Comment,
 		SkipLines:         s.SkipLines,
 		SkipTrailingLines: s.SkipTrailingLines,
+		Sheet:             s.Sheet,
 		JSONPath:          s.JSONPath,
 		XPath:             s.XPath,
 		Namespaces:        s.Namespaces,

@@ -3,9 +3,10 @@ package config
 // Splitting says how a source turns a file into records.
 type Splitting struct {
 	// The format. By default the extension under any compression or PGP suffix decides: `json` for .json, .ndjson, .jsonl
-	// and .geojson, `xml` for .xml, `delimited` for .csv and .tsv. Otherwise a lone `jsonPath` or `xPath` decides, else it
-	// is `delimited`. `binary` sends any file as chunks.
-	FileType FileType `key:"fileType" oneof:"delimited json xml binary" shown:"by extension"`
+	// and .geojson, `xml` for .xml, `xlsx` for .xlsx and .xlsm, `edi` for .edi, .x12 and .edifact, `delimited` for .csv and
+	// .tsv. Otherwise a lone `jsonPath` or `xPath` decides, else it is `delimited`.
+	// `binary` sends any file as chunks.
+	FileType FileType `key:"fileType" oneof:"delimited json xml xlsx edi binary" shown:"by extension"`
 	// The character set. A byte order mark or an XML declaration wins.
 	Charset string `key:"charset" shown:"UTF-8"`
 	// How files are compressed or archived. The entries of a zip or tar archive are read in turn, but for hidden ones.
@@ -48,6 +49,8 @@ type Splitting struct {
 	SkipLines *int `key:"skipLines" shown:"plain titles are skipped"`
 	// The number of lines after the table. With any number, 0 too, every other row is a record.
 	SkipTrailingLines *int `key:"skipTrailingLines" shown:"plain totals and footers are skipped"`
+	// The sheet of a workbook: its name, or its number from 1.
+	Sheet string `key:"sheet" shown:"the only visible sheet with content" exact:"true"`
 	// Selects the records of a JSON file (RFC 9535).
 	JSONPath string `key:"jsonPath" shown:"$" exact:"true"`
 	// Selects the records of an XML file (XPath 1.0).
@@ -74,6 +77,8 @@ const (
 	FileTypeDelimited FileType = "delimited"
 	FileTypeJSON      FileType = "json"
 	FileTypeXML       FileType = "xml"
+	FileTypeXLSX      FileType = "xlsx"
+	FileTypeEDI       FileType = "edi"
 	FileTypeText      FileType = "text"
 	FileTypeBinary    FileType = "binary"
 

@@ -25,6 +25,9 @@ func openDelimited(s *Splitter, d *document, content io.Reader) (parser, error) 
 	if fault := refuseXML(text.head); fault != nil && !s.table.Text {
 		return nil, fault
 	}
+	if fault := s.refuseEDI(d, text.head); fault != nil {
+		return nil, fault
+	}
 	d.lines = s.delimited.Reader(text, delimited.File{Charset: decoder.Charset().Name(), Tabs: d.extension == ".tsv", Notes: d.notes})
 	d.trailer = d.lines
 	d.mark = int64(decoder.BOMSize())

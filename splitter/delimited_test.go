@@ -122,7 +122,7 @@ func TestBadRows(t *testing.T) {
 		{"validate good", cities, options{IgnoreHeaderLine: new(true), Validate: true}, two},
 		{"not text", "\x7fELF\x02\x01\x01\x00\x00\x00", options{}, lines("fault…binary")},
 		{"unmarked utf-16", "a\x00,\x00b\x00\n\x00", options{}, lines("fault…set charset")},
-		{"book.xlsx", "PK\x03\x04", options{}, lines("fault…Excel")},
+		{"book.csv", "PK\x03\x04", options{}, lines("fault…Excel")},
 		{"\x1b[2J", "\"", options{}, lines(`fault cutOff=true: \x1b[2J: line 1: …`)},
 	})
 }

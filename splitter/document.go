@@ -21,6 +21,8 @@ type document struct {
 	format    *format
 	records   parser
 	notes     *record.Notes
+	source    *source
+	spool     *localCopy // nil unless the Reader's copy holds just this document
 
 	// A format's open sets those of these that it has.
 	table     *table.Reader                         // gives cells
@@ -87,6 +89,10 @@ func (r *Reader) openDocument(l codec.Layers, content io.Reader) error {
 	d.extension = extensionOf(l)
 	d.format = s.formatOf(d.extension)
 	d.notes = &r.notes
+	d.source = &r.source
+	if r.archive == nil && l.Compression == codec.None {
+		d.spool = r.spool
+	}
 	d.unwrapped = !r.layers.PGP && !r.layers.Tar && r.layers.Compression == codec.None
 	r.noteUnusedOptions()
 	d.records, err = d.format.open(s, d, content)

@@ -48,6 +48,18 @@ var formats = []format{
 		options:    []string{"charset", "xPath", "namespaces", "context", "entries"},
 		open:       openXML,
 	},
+	{
+		name:       XLSX,
+		extensions: []string{".xlsx", ".xlsm"},
+		options:    []string{"sheet", "payloadFormat", "ignoreHeaderLine", "paramNames", "comment", "skipLines", "skipTrailingLines", "entries"},
+		open:       openXLSX,
+	},
+	{
+		name:       EDI,
+		extensions: []string{".edi", ".x12", ".edifact"},
+		options:    []string{"charset", "payloadFormat", "entries"},
+		open:       openEDI,
+	},
 	{name: Binary, open: openBinary},
 }
 
@@ -67,6 +79,7 @@ var formatOptions = []struct {
 	{"comment", func(o *Options) bool { return o.Comment != "" }},
 	{"skipLines", func(o *Options) bool { return valueOf(o.SkipLines) > 0 }},
 	{"skipTrailingLines", func(o *Options) bool { return valueOf(o.SkipTrailingLines) > 0 }},
+	{"sheet", func(o *Options) bool { return o.Sheet != "" }},
 	{"jsonPath", func(o *Options) bool { return o.JSONPath != "" }},
 	{"xPath", func(o *Options) bool { return o.XPath != "" }},
 	{"namespaces", func(o *Options) bool { return len(o.Namespaces) > 0 }},
@@ -127,7 +140,7 @@ func (s *Splitter) formatOf(extension string) *format {
 	switch {
 	case o.FileType != "":
 		name = o.FileType
-	case byExtension != nil:
+	case byExtension != nil && (s.version != version1 || byExtension.name != EDI): // version 1 had no EDI
 		return byExtension
 	case o.JSONPath != "" && o.XPath == "":
 		name = JSON

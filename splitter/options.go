@@ -5,6 +5,8 @@ const (
 	Delimited = "delimited"
 	JSON      = "json"
 	XML       = "xml"
+	XLSX      = "xlsx"
+	EDI       = "edi"
 	Binary    = "binary"
 )
 
@@ -18,7 +20,7 @@ const (
 
 // Options say how files are split. The zero value of each is its default.
 type Options struct {
-	// FileType is Delimited, JSON, XML or Binary. By default a file's extension decides, then a lone JSONPath or XPath.
+	// FileType is Delimited, JSON, XML, XLSX, EDI or Binary. By default a file's extension decides, then a lone JSONPath or XPath.
 	FileType string
 	// Charset is an IANA name, UTF-8 by default. A byte order mark or an XML declaration wins.
 	Charset string
@@ -75,6 +77,9 @@ type Options struct {
 	Trailer bool
 	// RawRows saves building JSON for a caller that uses [Reader.Row]. A row's Payload is then its own bytes.
 	RawRows bool
+
+	// Sheet is the name of a workbook's sheet, or its number from 1. By default it is the only visible one with content.
+	Sheet string
 
 	// JSONPath selects the records of a JSON file (RFC 9535), "$" by default.
 	JSONPath string

@@ -26,5 +26,11 @@ func (r Row) Len() int { return r.table.Len() }
 // Cell is the UTF-8 value at an index below Len, with its quotes and escapes resolved.
 func (r Row) Cell(index int) []byte { return r.table.Cell(index) }
 
+// IsNumber reports whether a workbook stores a cell as a number. It then has a decimal point, if any, and no exponent.
+func (r Row) IsNumber(index int) bool { return r.table.Type(index) == table.Number }
+
+// IsDate reports whether a workbook stores a cell as a date or a time. It is then in ISO 8601.
+func (r Row) IsDate(index int) bool { return r.table.Type(index) == table.Date }
+
 // Raw is the row as the file has it, in UTF-8 and without its line end.
 func (r Row) Raw() []byte { return r.table.Raw() }

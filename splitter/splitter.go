@@ -1,5 +1,6 @@
-// Package splitter splits delimited, JSON, XML and binary files into records, in memory that does not grow with the file.
-// It reads through gzip, zstd, bzip2, zip, tar and PGP, and knows nothing of where files come from or where records go.
+// Package splitter splits delimited, JSON, XML, Excel, EDI and binary files into records, in memory that does not grow
+// with the file. It reads through gzip, zstd, bzip2, zip, tar and PGP, and knows nothing of where files come from or
+// where records go.
 //
 // A file's records depend on its name, its bytes and the options alone, never on where reads end, so a record's number
 // means the same each time the file is read. The underlying reader is read once, from start to end. Only a bare io.EOF

@@ -50,6 +50,8 @@ func (s *Splitter) laterOptions() string {
 	add("comment", o.Comment != "", o.Comment)
 	add("entries", len(o.Entries) > 0, fmt.Sprintf("%q", o.Entries))
 	add("maxExpansion", o.MaxExpansion != DefaultMaxExpansion, fmt.Sprint(o.MaxExpansion))
+	add("fileType", o.FileType == XLSX || o.FileType == EDI, o.FileType)
+	add("sheet", o.Sheet != "", o.Sheet)
 	add("trailer", o.Trailer, "")
 	add("rawRows", o.RawRows, "")
 	add("fieldColumns", len(o.FieldColumns) > 0, fmt.Sprintf("%q", o.FieldColumns))

@@ -42,21 +42,23 @@ func (r *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	return r.content.ReadAt(p, offset)
 }
 
-func (r *Reader) openZip() (container, error) {
-	file := &limitedReaderAt{content: r.spool, left: maxDirectory}
-	z, err := zip.NewReader(file, r.spool.Size())
+func (r *Reader) openZip() (container, error) { return openZip(r.spool) }
+
+func openZip(content *localCopy) (*zipArchive, error) {
+	file := &limitedReaderAt{content: content, left: maxDirectory}
+	z, err := zip.NewReader(file, content.Size())
 	file.unlimited = true
 	switch {
 	case file.left < 0, z != nil && len(z.File) > maxEntries:
 		return nil, errManyEntries
 	case z != nil: // an entry's name is never used as a path here, so zip.ErrInsecurePath does no harm
-	case r.spool.Size() == 0, strings.HasPrefix(string(r.spool.head()), "PK"):
+	case content.Size() == 0, strings.HasPrefix(string(content.head()), "PK"):
 		return nil, &record.Fault{Reason: "zip: the archive is cut off or damaged: " + err.Error(), CutOff: true}
 	default:
-		return nil, notInFormat("zip", r.spool.head())
+		return nil, notInFormat("zip", content.head())
 	}
 	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
-	a := &zipArchive{source: &r.source}
+	a := &zipArchive{source: content.source}
 	for _, f := range z.File {
 		if !f.Mode().IsDir() || f.UncompressedSize64 > 0 {
 			a.files = append(a.files, f)

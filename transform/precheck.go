@@ -70,7 +70,28 @@ func (p *precheck) End(lastLine []byte) error {
 	totals, unreadable := p.totals, p.unreadable
 	p.totals = Totals{}
 	p.unreadable = 0
-	figures, ok := t.match(string(lastLine), &p.records.env)
+	err := t.check(lastLine, totals, unreadable, &p.records.env)
+	if err == nil || p.records.records.FileType() != splitter.XLSX {
+		return err
+	}
+	// A cell that is a number has a point, whatever decimalSeparator says.
+	return t.withPlainNumbers().check(lastLine, totals, unreadable, &p.records.env)
+}
+
+func (t *trailer) withPlainNumbers() *trailer {
+	plain := *t
+	plain.sums = nil
+	for _, sum := range t.sums {
+		f := *sum
+		f.notation = plainNotation
+		plain.sums = append(plain.sums, &f)
+	}
+	return &plain
+}
+
+// check compares a file's last line with its totals.
+func (t *trailer) check(lastLine []byte, totals Totals, unreadable int64, env *Env) error {
+	figures, ok := t.match(string(lastLine), env)
 	switch {
 	case lastLine == nil:
 		return fmt.Errorf("the trailer %q is missing: the file is empty, or is not read by lines", t.text)

@@ -77,7 +77,14 @@ func (in *tableInput) get(p *path) (value, error) {
 	if i == noColumn || i >= in.row.Len() {
 		return value{}, nil
 	}
-	return value{kind: textValue, text: asString(in.row.Cell(i))}, nil
+	kind := textValue
+	switch {
+	case in.row.IsNumber(i):
+		kind = numberValue
+	case in.row.IsDate(i):
+		kind = timeValue
+	}
+	return value{kind: kind, text: asString(in.row.Cell(i))}, nil
 }
 
 func (in *tableInput) self() value { return value{kind: textValue, text: asString(in.row.Raw())} }

@@ -75,16 +75,21 @@ func (r *Reader) begin() {
 		}
 	}
 	s.unread = s.first[r.mark:n]
-	switch c := r.charset; {
-	case c.enc == nil:
-		r.text = s
-	case c.wide.unit != 0:
-		r.text = transform.NewReader(s, c.wide)
-	case c.webLatin1:
-		r.text = transform.NewReader(s, webLatin1Decoder{})
-	default:
-		r.text = transform.NewReader(s, strictDecoder{c.enc.NewDecoder(), c.isEBCDIC()})
+	r.text = s
+	if !r.charset.IsUTF8() {
+		r.text = transform.NewReader(s, r.charset.decoder())
 	}
+}
+
+// decoder is for any charset but UTF-8.
+func (c Charset) decoder() transform.Transformer {
+	switch {
+	case c.wide.unit != 0:
+		return c.wide
+	case c.webLatin1:
+		return webLatin1Decoder{}
+	}
+	return strictDecoder{c.enc.NewDecoder(), c.isEBCDIC()}
 }
 
 // source gives back the bytes that were read in search of a mark, and then the rest.

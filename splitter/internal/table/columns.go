@@ -58,7 +58,7 @@ func (c *columns) add(name string) {
 	if len(c.keys) == 0 {
 		key[0] = '{'
 	}
-	key = appendEscaped(key, []byte(name), math.MaxInt)
+	key = record.AppendEscaped(key, []byte(name), math.MaxInt)
 	c.keys = append(c.keys, append(key, `":"`...))
 	c.names = append(c.names, name)
 }

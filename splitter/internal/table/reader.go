@@ -109,6 +109,9 @@ func (r *Reader) Len() int { return min(len(r.cells), len(r.columns.names)) }
 // Cell is a value of the last record.
 func (r *Reader) Cell(index int) []byte { return r.row.Text[r.cells[index].From:r.cells[index].To] }
 
+// Type is that of a cell of the last record.
+func (r *Reader) Type(index int) Type { return r.cells[index].Type }
+
 // Raw is the text of the last record.
 func (r *Reader) Raw() []byte { return r.row.Raw }
 

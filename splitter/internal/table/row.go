@@ -32,10 +32,21 @@ const (
 	FirstFreeTrait
 )
 
+// Type is what a file itself says that a value is. A Number or a Date has a fixed form, whatever the options say.
+type Type uint8
+
+// Only a workbook has other types than Text.
+const (
+	Text Type = iota
+	Number
+	Date
+)
+
 // Cell is the place of a value in its row's Text.
 type Cell struct {
 	From, To int
 	Traits   Traits
+	Type     Type
 }
 
 // Row is one row of a table.
