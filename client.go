@@ -13,7 +13,6 @@ import (
 	"github.com/sftpipe/sftpipe/internal/broker/embedded"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/source"
 )
 
@@ -115,22 +114,18 @@ func (c *Client) Address() string {
 	return c.Broker.Conn().ConnectedAddr()
 }
 
-// Server returns a workflow's way to its SFTP server. With readOnly, a host key that is met for the first time is
+// Server returns a workflow's way to its SFTP server or local folder. With readOnly, a host key that is met for the first time is
 // accepted as it would be, and recorded nowhere.
 func (c *Client) Server(workflow string, readOnly bool) (remote.Server, error) {
 	connection, err := c.Config.Connection(workflow)
 	if err != nil {
 		return nil, err
 	}
-	options, err := connection.Remote()
-	if err != nil {
-		return nil, err
-	}
-	options.Logger, options.RecordNothing = c.log.With("workflow", workflow), readOnly
+	deps := config.ServerDeps{Logger: c.log.With("workflow", workflow), RecordNothing: readOnly}
 	if c.Store != nil {
-		options.Pins = c.Store
+		deps.Pins = c.Store
 	}
-	return sftp.New(options)
+	return connection.NewServer(deps)
 }
 
 // Source returns a source that reports to board. The caller disconnects its Server.

@@ -5,15 +5,18 @@ import (
 	"time"
 )
 
-// Connection says how a source or a sink reaches its SFTP server.
-type Connection struct {
-	// `sftp://[user@]host[:port]/dir/`. The directory is relative to the login directory; `//dir/` is absolute.
+// Login says how to reach an SSH server and log in to it. That is the SFTP server, or its jump host.
+type Login struct {
+	// `sftp://[user@]host[:port]/dir/`, where the directory is relative to the login directory and `//dir/` is absolute.
+	// `file:///dir/` is a local folder, and takes no other connection option. A jump host is `ssh://[user@]host[:port]`.
 	URL URL `key:"url" shown:"required"`
+	// `socks5://host:port` or `http://host:port`, with `user:password@` if it needs a login. It resolves the server's name.
+	Proxy Secret `key:"proxy"`
 	// The user to log in as.
 	Username string `key:"username" shown:"the user in url"`
 	// The password, which also answers keyboard-interactive prompts.
 	Password Secret `key:"password"`
-	// A file that holds the password. Its final line end is dropped.
+	// A file that holds the password. Its final line end is dropped. This file and those below are read at each login.
 	PasswordFile string `key:"passwordFile" local:"true"`
 	// A file that holds an RSA, ECDSA or Ed25519 key, as PEM or in OpenSSH's format. A key and a password work together.
 	PrivateKeyFile string `key:"privateKeyFile" local:"true"`
@@ -21,6 +24,8 @@ type Connection struct {
 	PrivateKey Secret `key:"privateKey"`
 	// The passphrase of the key.
 	PrivateKeyPassphrase Secret `key:"privateKeyPassphrase"`
+	// An OpenSSH user certificate for the key, such as `id_ed25519-cert.pub`.
+	CertificateFile string `key:"certificateFile" local:"true"`
 	// An OpenSSH known_hosts file. Its names may be hashed.
 	KnownHostsFile string `key:"knownHostsFile" local:"true"`
 	// The server's public keys, or their `SHA256:` fingerprints.
@@ -42,6 +47,15 @@ type Connection struct {
 	PublicKeyAcceptedAlgorithms []string `key:"publicKeyAcceptedAlgorithms" shown:"the secure ones"`
 	// The time for dialling, handshake and login together.
 	ConnectTimeout time.Duration `key:"connectTimeout" default:"10s" min:"1ms"`
+	// The level at which the server's banner is logged.
+	ServerMessageLoggingLevel slog.Level `key:"serverMessageLoggingLevel" default:"debug"`
+}
+
+// Connection says how a source or a sink reaches its files.
+type Connection struct {
+	Login
+	// An SSH server through which the SFTP server is reached. It takes all the options of a login, and inherits only `proxy`.
+	JumpHost *Login `key:"jumpHost"`
 	// With no answer to a request for this long, the connection is dropped and dialled again; 0 waits for ever.
 	SoTimeout time.Duration `key:"soTimeout" default:"60s"`
 	// The time between keep-alives; 0 sends none.
@@ -53,12 +67,10 @@ type Connection struct {
 	MaximumReconnectAttempts int `key:"maximumReconnectAttempts" default:"3"`
 	// The pause between those attempts.
 	ReconnectDelay time.Duration `key:"reconnectDelay" default:"1s"`
-	// The number of requests in flight. 1 also means one open file at a time, for fragile servers.
+	// The number of requests in flight. 1 also means one open file or directory at a time, for fragile servers.
 	MaxRequests int `key:"maxRequests" default:"256" min:"1" max:"1024"`
 	// Holds no connection between polls or files.
 	Disconnect bool `key:"disconnect" default:"false"`
-	// The level at which the server's banner is logged.
-	ServerMessageLoggingLevel slog.Level `key:"serverMessageLoggingLevel" default:"debug"`
 	// Accepted so that a Camel route's options can be pasted. It means nothing over SFTP.
 	PassiveMode bool `key:"passiveMode"`
 	// Accepted likewise: SFTP never changes a file's bytes. To relay whole files, see `fileType`.

@@ -277,20 +277,6 @@ func TestSecretsNeverShow(t *testing.T) {
 	}
 }
 
-func TestRemote(t *testing.T) {
-	key := privateKey(t)
-	t.Setenv("HOME", filepath.Dir(write(t, "key", key)))
-	t.Setenv("USERPROFILE", os.Getenv("HOME"))
-	c := parse(t, "sources:\n  a:\n    url: sftp://u@localhost:2222/\n    privateKeyFile: ~/key\n    ciphers: aes128-ctr\n    passwordFile: "+write(t, "pw", " p w\r\n"))
-	o, err := c.Sources["a"].Remote()
-	if err != nil {
-		t.Fatal(err)
-	}
-	equal(t, []string{o.Addr, o.Username, o.Password, string(o.PrivateKey)}, []string{"localhost:2222", "u", " p w", key})
-	equal(t, fmt.Sprintln(o.Ciphers, o.ConnectTimeout, o.SoTimeout, o.ServerAliveInterval, o.ServerAliveCountMax, o.MaximumReconnectAttempts, o.ReconnectDelay, o.MaxRequests, o.BannerLevel),
-		"[aes128-ctr] 10s 1m0s 30s 3 3 1s 256 DEBUG\n")
-}
-
 func TestFromURL(t *testing.T) {
 	c, err := FromURL("sftp://u@localhost/in/?includeExt=csv&delay=1&password=a+b%26", []string{"delay=2s", "nats.url=nats://n", "headers.A.b=c", "batch.dependsOn.b.csv=a.csv"},
 		[]string{"NATS_URL=nats://other", "SFTPIPE_SOURCES_OTHER_DELAY=1", "SFTPIPE_SOURCES_DEFAULT_RECURSIVE=true"})

@@ -117,7 +117,8 @@ func (r reference) markdown() []byte {
 		section         any
 	}{
 		{"## Broker", "nats.", NATS{}}, {"## Checkpoints", "checkpoint.", Checkpoint{}}, {"## HTTP", "http.", HTTP{}}, {"## Log", "log.", Log{}},
-		{"## Connection\n\nEach source and each sink has these, under `sources.NAME` or `sinks.NAME`.", "", Connection{}},
+		{"## Connection\n\nEach source and each sink has these, under `sources.NAME` or `sinks.NAME`.\n\n### Login", "", Login{}},
+		{"### Session", "", Connection{}},
 		{"## Source\n\n### Finding files", "", Finding{}}, {"### Knowing that a file is whole", "", Readiness{}}, {"### Splitting", "", Splitting{}},
 		{"### Transforming\n\n[fields.md](fields.md) explains these.", "", Transforming{}}, {"### Fields\n\nThe keys of one field, in a source or a sink.", "fields.NAME.", Field{}},
 		{"### Publishing", "", Publishing{}}, {"### Afterwards", "", Afterwards{}}, {"### Batch", "batch.", Batch{}}, {"## Sink", "", Sink{}},

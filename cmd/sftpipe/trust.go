@@ -40,7 +40,11 @@ sftpipe uses the new key at its next try.`,
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(out, "The server offers the %s key %s\n", key.Type, key.Fingerprint)
+			owner := "server"
+			if key.OfJumpHost {
+				owner = "jump host"
+			}
+			fmt.Fprintf(out, "The %s offers the %s key %s\n", owner, key.Type, key.Fingerprint)
 			if fingerprint != "" && fingerprint != key.Fingerprint {
 				return errors.New("that is not the fingerprint that was given, so nothing is changed")
 			}
@@ -58,6 +62,9 @@ sftpipe uses the new key at its next try.`,
 				return err
 			}
 			fmt.Fprintln(out, "It is trusted now.")
+			if key.OfJumpHost {
+				fmt.Fprintln(out, "Run this again to see the key of the server behind it.")
+			}
 			return nil
 		},
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -43,9 +42,7 @@ func BenchmarkIdlePoll(b *testing.B) {
 		b.ReportMetric(float64(toBroker.Sent()-sent)/rounds, "broker-B/poll")
 		stop()
 
-		options, err := cfg.Sources["orders"].Remote()
-		check(b, err)
-		server, err := sftp.New(options)
+		server, err := cfg.Sources["orders"].NewServer(config.ServerDeps{})
 		check(b, err)
 		defer server.Disconnect()
 		conn, err := server.Connect(b.Context())
