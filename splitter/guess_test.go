@@ -49,6 +49,7 @@ func TestPlainEvidenceGivesTheCleanResult(t *testing.T) {
 		"NULs after a value":    strings.TrimSpace(payments) + "\x00\x00\x00\x00",
 		"trailing separator":    strings.ReplaceAll(payments, "\n", ",\n"),
 		"spaces":                "id, name, sum\n1, \"Ann\", 5.50\n2,  Bob, 6.25\n",
+		"spaces but for quotes": "id, name, sum\n1,\"Ann\", 5.50\n2, Bob, 6.25\n",
 		"single quotes":         "'id','name','sum'\n1,'Ann',5.50\n2,'Bob','6.25'\n",
 		"double spaced":         strings.ReplaceAll(payments, "\n", "\r\r\n"),
 		"preamble, semicolons":  "Konto;DE02\nZeitraum;1.1.2026 - 2.1.2026\n\n" + strings.ReplaceAll(payments, ",", ";"),
@@ -99,6 +100,7 @@ func TestRowsThatAreRecords(t *testing.T) {
 	run(t, []fileCase{
 		{"one column", "to\nann\nbob\ncy;di\ned;flo\n", header, lines(`{"to":"ann"}`, `{"to":"bob"}`, `{"to":"cy;di"}`, `{"to":"ed;flo"}`)},
 		{"one column and a surplus value", "name\nAda\n1,2\n", header, lines(`{"name":"Ada"}`, "reject 3…2 values")},
+		{"mostly surplus", "k,n\nA,1\nA,1,2,3\nB,1,2,3\n", header, lines(`{"k":"A","n":"1"}`, "reject 3…", "reject 4…")},
 		{"a firm", "firm,city,sum\nShell,Delft,5\nBP,Hull,2\nTotal,Paris,7\n", header, lines("{…", "{…", `{"firm":"Total","city":"Paris","sum":"7"}`)},
 		{"a firm in two columns", "firm,sum\nShell,5\nBP,1\nTotal,7\n", header, lines("{…", "{…", `{"firm":"Total","sum":"7"}`)},
 		{"text for a number", "name,sum\nAnn,on request\nBob,6\nCy,7\n", header, lines(`{"name":"Ann","sum":"on request"}`, "{…", "{…")},

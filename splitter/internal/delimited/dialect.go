@@ -244,6 +244,7 @@ func isIndented(t trial) bool {
 			switch {
 			case row.Cells[i].Traits&indented != 0:
 				with++
+			case isQuoted(row, i): // some writers put no space before a quote
 			case len(row.Value(i)) > 0 && (n > 0 || len(t.rows) < 3): // a header may differ from several rows
 				without++
 			}

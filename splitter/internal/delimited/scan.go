@@ -139,6 +139,11 @@ func (s *scanner) scanComment(x *syntax, origin int64) int {
 func (s *scanner) scanCells(x *syntax, origin int64) (int, *record.Fault) {
 	r := &s.row
 	for {
+		if x.simple {
+			if size, ended := s.scanPlainCells(x, origin); ended {
+				return size, nil
+			}
+		}
 		var indent table.Traits
 		for x.trimSpaces && len(r.Cells) > 0 && s.take(" ") {
 			indent = indented
@@ -182,6 +187,50 @@ func (s *scanner) scanCells(x *syntax, origin int64) (int, *record.Fault) {
 	}
 }
 
+// scanPlainCells is the fast path for cells that have no quotes and lie wholly in the buffer. It returns the row's size
+// if it reaches the usual line end, and otherwise stops at the beginning of the first cell that it cannot handle.
+func (s *scanner) scanPlainCells(x *syntax, origin int64) (size int, ended bool) {
+	buf, cells, start := s.buf, s.row.Cells, s.pos
+	rowStart := int(origin - s.base)
+	separator := x.separator[0]
+	for start < len(buf) && buf[start] != x.quoteByte && len(cells) < table.MaxColumns {
+		var traits table.Traits
+		end := start
+		for end < len(buf) && x.outside[buf[end]] < stop {
+			traits |= x.outside[buf[end]]
+			end++
+		}
+		next := end + 1
+		switch {
+		case end == len(buf):
+			next = start
+		case buf[end] == separator:
+		case buf[end] == '\n' && len(s.breaks.usual) != len("\r\n"):
+			ended = true
+		case buf[end] == '\r' && next < len(buf) && buf[next] == '\n':
+			ended = true
+			next++
+		default:
+			next = start
+		}
+		if next == start {
+			break
+		}
+		cells = append(cells, table.Cell{From: start - rowStart, To: end - rowStart, Traits: traits})
+		s.traits |= traits
+		start = next
+		if ended {
+			size = end - rowStart
+			s.line++
+			s.row.Unended = false
+			break
+		}
+	}
+	s.pos = start
+	s.row.Cells = cells
+	return size, ended
+}
+
 // scanQuoted scans from after an opening quote to after the closing one.
 func (s *scanner) scanQuoted(x *syntax) (all table.Traits, closed bool) {
 	all = table.Quoted
@@ -221,10 +270,6 @@ func (s *scanner) scanBare(x *syntax, afterQuote bool) (end int64, all table.Tra
 		}
 		// Where one token begins with the other, as | and ||, the longer is meant.
 		separatorFirst := len(x.separator) >= len(x.end)
-		if separatorFirst && len(x.separator) == 1 && s.buf[s.pos] == x.separator[0] {
-			s.pos++ // the usual case, without a call
-			return end, all, false
-		}
 		if separatorFirst && s.take(x.separator) {
 			return end, all, false
 		}
@@ -313,6 +358,11 @@ func (x *syntax) appendUnescaped(out, value []byte, quoted bool) []byte {
 		if x.inside[b] < stop {
 			out = append(out, b)
 			value = value[1:]
+			continue
+		}
+		if x.escape == "" && len(x.quote) == 1 && b == x.quote[0] { // the usual case: a doubled quote
+			out = append(out, b)
+			value = value[2:]
 			continue
 		}
 		size := 1 // of what is ordinary text

@@ -40,6 +40,9 @@ type syntax struct {
 	padded  bool // line ends after end, and at the end of the file, are layout and not data
 	// tolerant drops byte order marks before rows, and NULs at the end of the file.
 	tolerant bool
+	// simple means that rows end with lines and values with one byte, so that scanPlainCells applies.
+	simple    bool
+	quoteByte byte // the first byte of quote, or 0
 	// outside and inside give the traits of each byte, outside and inside quotes.
 	outside, inside [256]table.Traits
 }
@@ -50,6 +53,7 @@ func newSyntax(o *Options, d dialect) *syntax {
 		x.end = "" // or the last value of each row from Windows would keep a CR
 	}
 	x.padded = x.end != "" && !o.Table.Text && !strings.ContainsAny(d.separator, "\r\n")
+	x.simple = x.end == "" && len(d.separator) == 1 && !d.trimSpaces
 	for b := range x.outside {
 		switch {
 		case b < ' ' || b == '"' || b == '\\':
@@ -74,7 +78,8 @@ func newSyntax(o *Options, d dialect) *syntax {
 		}
 	}
 	if d.quote != "" {
-		x.inside[d.quote[0]] |= stop
+		x.quoteByte = d.quote[0]
+		x.inside[x.quoteByte] |= stop
 	}
 	return x
 }

@@ -49,9 +49,9 @@ func newBody(header *shape, rows []shape, whole bool, o *Options) *body {
 		ordinary = rows[:last] // it may be a total without a label
 	}
 	if header != nil {
-		// Rows with surplus values are rejects. They describe the table only if they are most of it.
+		// Rows with surplus values are rejects. They describe the table only if they are most of it, from its first row on.
 		fitting := slices.DeleteFunc(slices.Clone(ordinary), func(row shape) bool { return row.span() > header.width() })
-		if 2*len(fitting) >= len(ordinary) {
+		if 2*len(fitting) >= len(ordinary) || len(fitting) > 0 && fitting[0].Row == ordinary[0].Row && fitting[0].width() == header.width() {
 			ordinary = fitting
 		}
 	}
@@ -93,7 +93,7 @@ func (b *body) markFirstCells() {
 			b.firstCells[first] = anyLength
 		}
 	}
-	for _, first := range []byte("#/*\xc2") {
+	for _, first := range []byte("#/*`\xc2") {
 		b.firstCells[first] = anyLength
 	}
 	if b.header == nil {

@@ -88,7 +88,7 @@ func (l *Layout) findHeader(o *Options) bool {
 			return true
 		case row.filled < header.filled, row.span() > header.width():
 		case row.typed < row.filled && e.below.compare(row).matching == 0 && anyAfterBlank(l.rows[i+1:at+1]):
-		case (e.contrast() >= 2 || e.below.width == 1) && !slices.ContainsFunc(l.rows[i:at], func(row shape) bool { return row.typed > 0 }):
+		case (e.contrast() >= 2 || e.below.width == 1) && !anyTyped(l.rows[i:at]):
 			l.askWhichIsHeader(row, header)
 			return true
 		default:
@@ -152,6 +152,10 @@ func firstTable(preamble []shape, o *Options) int {
 	return -1
 }
 
+func anyTyped(rows []shape) bool {
+	return slices.ContainsFunc(rows, func(row shape) bool { return row.typed > 0 })
+}
+
 func anyAfterBlank(rows []shape) bool {
 	return slices.ContainsFunc(rows, func(row shape) bool { return row.AfterBlank })
 }
@@ -174,11 +178,11 @@ func (l *Layout) findTitles(o *Options) {
 	title, first, rest := l.rows[n-1], l.rows[n], l.rows[n:]
 	isPadded := title.width() >= first.width()
 	isSetApart := anyAfterBlank(l.rows[1:n+1]) && (len(rest) == 1 || !rest[1].AfterBlank) || title.looksLikeComment()
-	isPhrase := title.filled == 1 && len(firstWord(title.Value(title.first))) < len(title.Value(title.first))
+	isPhrase := title.filled == 1 && len(firstWord(title.Value(title.first))) < len(title.Value(title.first)) || startsLikeNote(title.Raw)
 	switch {
 	case o.Header == HeaderPresent && first.typed > 0:
 		// The first row is the header, though it lacks names, unless the row of numbers is.
-		if first.filled > 2 && (n > 1 || title.filled == 1) {
+		if first.filled > 2 && (n > 1 || title.filled == 1) && !anyTyped(l.rows[:n]) {
 			l.askWhichIsHeader(l.rows[0], first)
 		}
 	case isSetApart:

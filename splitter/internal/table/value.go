@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -199,5 +200,7 @@ func firstWord(value []byte) []byte {
 func startsLikeNote(value []byte) bool {
 	value = bytes.TrimSpace(value)
 	word := firstWord(value)
-	return noteWords.has(word) && len(word) < len(value) || bytes.HasPrefix(value, []byte("*")) || bytes.HasPrefix(value, []byte("©"))
+	return noteWords.has(word) && len(word) < len(value) || slices.ContainsFunc([]string{"*", "©", "```"}, func(mark string) bool {
+		return bytes.HasPrefix(value, []byte(mark))
+	})
 }
