@@ -99,6 +99,8 @@ type SinkFile struct {
 	// Bytes is the size on the server.
 	Bytes    int64 `json:"bytes"`
 	Rejected int64 `json:"rejected,omitempty"`
+	// Filtered counts the events that filterRecord has left out.
+	Filtered int64 `json:"filtered,omitempty"`
 	// Escaped counts the cells that were kept from running as formulas.
 	Escaped  int64  `json:"escaped,omitempty"`
 	Delivery string `json:"delivery,omitempty"`

@@ -56,6 +56,7 @@ func (s scope) checkSink(sink *Sink) {
 	s.checkFormat(sink, strings.ToLower(path.Ext(layers.Base)))
 	s.checkRotation(sink)
 	s.checkSinkNames(sink)
+	s.checkSinkRecords(sink)
 }
 
 func (s scope) checkLayers(sink *Sink, layers codec.Layers) {
@@ -97,6 +98,9 @@ func (s scope) checkFormat(sink *Sink, extension string) {
 	sink.FileType = cmp.Or(sink.FileType, sinkTypes[extension], FileTypeText)
 	sink.JSONLines = sink.FileType == FileTypeJSON && (extension == ".ndjson" || extension == ".jsonl")
 	sink.EventDelimiter, sink.ParamDelimiter = escapes.Replace(sink.EventDelimiter), escapes.Replace(sink.ParamDelimiter)
+	if sink.FileType == FileTypeFixed && sink.EventDelimiter == "none" {
+		sink.EventDelimiter = ""
+	}
 	if extension == ".tsv" {
 		sink.ParamDelimiter = cmp.Or(sink.ParamDelimiter, "\t")
 	}
@@ -119,7 +123,7 @@ func (s scope) checkFormat(sink *Sink, extension string) {
 	}
 	if sink.FileType != FileTypeDelimited {
 		s.refuse("names the columns of a delimited file; end fileName in .csv, or set fileType: delimited", "paramNames")
-		s.idle(reason, "paramDelimiter", "writeHeaderLine", "escapeFormulas", "payloadFormat")
+		s.idle(reason, "paramDelimiter", "writeHeaderLine", "escapeFormulas", "payloadFormat", "quoteAll")
 	}
 	switch sink.FileType {
 	case FileTypeBinary:

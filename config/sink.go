@@ -2,10 +2,13 @@ package config
 
 import (
 	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/sftpipe/sftpipe/internal/expr"
 	"github.com/sftpipe/sftpipe/internal/schedule"
+	"github.com/sftpipe/sftpipe/transform"
 )
 
 // Sink is a workflow that writes events to files on an SFTP server. The defaults that depend on other options are
@@ -40,21 +43,38 @@ type Sink struct {
 	WriteEmpty bool `key:"writeEmpty" default:"false"`
 	// The format. By default the extension under any compression or PGP suffix decides: `delimited` for .csv and .tsv,
 	// `json` for .json (an array) and for .ndjson and .jsonl (compact lines), `xml` for .xml, else `text`, which is each
-	// payload as it is. `binary` puts together the files of a binary source.
-	FileType FileType `key:"fileType" oneof:"delimited json xml text binary" shown:"by extension"`
+	// payload as it is. `fixed` puts each of `fields` at its place in a line. `binary` puts together the files of a binary source.
+	FileType FileType `key:"fileType" oneof:"delimited fixed json xml text binary" shown:"by extension"`
 	// The element that encloses the events of an XML file.
 	RootElement string `key:"rootElement" default:"events"`
-	// What ends each line: any text, in which `\n`, `\r` and `\t` may be typed as two characters.
+	// What ends each line: any text, in which `\n`, `\r` and `\t` may be typed as two characters. A fixed-width file
+	// may have `none`.
 	EventDelimiter string `key:"eventDelimiter" default:"\\n" exact:"true"` // with those escapes resolved
 	// With `json`, objects become the rows of a delimited file. With `text`, each payload is a row already.
 	PayloadFormat PayloadFormat `key:"payloadFormat" default:"json" oneof:"json text"`
 	// The columns: a list, or one text joined by the separator. Without it, a new key adds a column, which starts a new
 	// file if names are numbered.
 	ParamNames []string `key:"paramNames" shown:"the keys of the file's first event" exact:"true"` // already split
+	// The columns of a delimited or fixed-width file, each taken from a JSON event and written as its keys say.
+	Fields Fields `key:"fields"`
+	// The mark before the decimals of `fields` and of the trailer's sums.
+	DecimalSeparator string `key:"decimalSeparator" oneof:". ," shown:"a point"`
+	// Writes only the events that satisfy this. The others are counted in the file's notice.
+	FilterRecord expr.Predicate `key:"filterRecord"`
+	// The first line or lines of each file: an expression.
+	Header expr.Template `key:"header" exact:"true"`
+	// The last line or lines of each file: an expression that may also use `${count}` and `${sum:FIELD}`, with widths.
+	Trailer string `key:"trailer" exact:"true"`
+	// The characters in each line of a fixed-width file, header and trailer too. Spaces fill the rest.
+	RecordLength int `key:"recordLength" shown:"up to the last field" min:"1" max:"1000000"`
+	// Adds lines of nines to a fixed-width file until its lines are a multiple of this, as NACHA demands with 10.
+	BlockingFactor int `key:"blockingFactor" shown:"none are added" min:"1" max:"1000"`
 	// What separates values: any text.
 	ParamDelimiter string `key:"paramDelimiter" shown:"a comma; a tab for .tsv" exact:"true"` // with escapes resolved
 	// Starts a delimited file with the names of its columns.
 	WriteHeaderLine bool `key:"writeHeaderLine" default:"true"`
+	// Puts quotes around every value and column name of a delimited file.
+	QuoteAll bool `key:"quoteAll" default:"false"`
 	// Puts `'` before a cell that a spreadsheet would run. Numbers, phone numbers and plain words after a
 	// sign are untouched.
 	EscapeFormulas bool `key:"escapeFormulas" default:"true"`
@@ -87,6 +107,17 @@ type Sink struct {
 // HasIndex reports whether the names of files hold their number, which makes each name a new one.
 func (s *Sink) HasIndex() bool { return s.Numbered || s.FileName.Uses(expr.Index) }
 
+// Output returns the compiled fields and trailer.
+func (s *Sink) Output() (*transform.Output, error) {
+	return transform.NewOutput(transform.OutputOptions{
+		Fields:           s.Fields.List(),
+		DecimalSeparator: s.DecimalSeparator,
+		Trailer:          s.Trailer,
+		BlockLines:       s.BlockingFactor,
+		HeaderLines:      len(slices.Collect(strings.Lines(s.Header.Literal("x")))),
+	})
+}
+
 // Account names the server and the user, which together say whose files a path refers to.
 func (s *Sink) Account() string { return s.Username + "@" + s.URL.Addr() }
 
@@ -101,6 +132,8 @@ type (
 const (
 	DeliverAll Deliver = "all"
 	DeliverNew Deliver = "new"
+
+	FileTypeFixed FileType = "fixed"
 
 	FileExistFail     FileExist = "Fail"
 	FileExistOverride FileExist = "Override"

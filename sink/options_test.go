@@ -52,9 +52,23 @@ func TestOptions(t *testing.T) {
 		"fileName: o.csv, writeHeaderLine: false": {list(row), list("o-000001.csv=1,'=x\n"), nil},
 		"fileName: o.csv, escapeFormulas: false":  {list(row), list("o-000001.csv=a,b\n1,=x\n"), nil},
 		"fileName: o.csv, payloadFormat: text":    {list("1,=x"), list("o-000001.csv=1,'=x\n"), nil},
-		"charset: ISO-8859-1":                     {list("é", "€"), list("export-000001.txt=\xe9\n"), list("€")},
-		`doneFileName: "${file:name.noext}.ok"`:   {list("a"), list("export-000001.ok=", "export-000001.txt=a\n"), nil},
-		"doneFileName: done, rotateEvents: 1":     {list("a", "b"), list("done=", "export-000001.txt=a\n", "export-000002.txt=b\n"), nil},
+		"fileName: o.csv, quoteAll: true":         {list(`{"a":1,"b":null}`), list("o-000001.csv=\"a\",\"b\"\n\"1\",\"\"\n"), nil},
+		`fileName: o.csv, decimalSeparator: ",", fields: {x: {from: a.b, type: decimal, required: true}, s: {value: "${subject}"}}`: {
+			list(`{"a":{"b":-1.50}}`, "{}"), list("o-000001.csv=x,s\n\"-1,50\",orders.new\n"), list("{}"),
+		},
+		`header: "H ${file:name}\nI", trailer: "T ${count:2}", eventDelimiter: '\r\n'`: {
+			list("a"), list("export-000001.txt=H export-000001.txt\r\nI\r\na\r\nT 01\r\n"), nil,
+		},
+		"fileType: fixed, fields: {n: {at: 6-9, type: decimal, scale: 1}, s: {at: 1-3}}": {
+			list(`{"s":"é","n":-1.5}`, `{"s":"long"}`, `{"n":1.25}`, `{"n":1000}`, `{"s":"a\nb"}`, `{"s":"abc"}`),
+			list("export-000001.txt=é    -015\nabc      \n"), list(`{"s":"long"}`, `{"n":1.25}`, `{"n":1000}`, `{"s":"a\nb"}`),
+		},
+		`fileType: fixed, fields: {s: {at: 1-1}}, header: H, recordLength: 2, blockingFactor: 4, eventDelimiter: none`: {
+			list(`{"s":"a"}`), list("export-000001.txt=H a 9999"), nil,
+		},
+		"charset: ISO-8859-1":                   {list("é", "€"), list("export-000001.txt=\xe9\n"), list("€")},
+		`doneFileName: "${file:name.noext}.ok"`: {list("a"), list("export-000001.ok=", "export-000001.txt=a\n"), nil},
+		"doneFileName: done, rotateEvents: 1":   {list("a", "b"), list("done=", "export-000001.txt=a\n", "export-000002.txt=b\n"), nil},
 	} {
 		t.Run(options, func(t *testing.T) {
 			t.Parallel()

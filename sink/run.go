@@ -98,7 +98,7 @@ func (s *Sink) newWriter(names *naming.Namer, out *output, progress commit.Progr
 	}
 	return rotate.New(rotate.Options{
 		Config: s.cfg, Format: s.format, Names: names, Output: out, Progress: progress, Reopened: reopened, Now: time.Now,
-		Wanted: func(e feed.Event) bool { return !isFeedback(s.cfg.Name, e) },
+		Ignore: func(e feed.Event) bool { return isFeedback(s.cfg.Name, e) },
 	})
 }
 

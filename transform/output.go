@@ -14,7 +14,7 @@ import (
 
 // The placeholders that have a value for an event that is written, and for the file that it is written to.
 const (
-	ofEvent  = expr.Workflow | expr.Payload | expr.Subject | expr.Header
+	ofEvent  = expr.Workflow | expr.Payload | expr.Subject | expr.Header | expr.Record
 	ofOutput = expr.Workflow | expr.Now | expr.Window | expr.Index | expr.FileName
 )
 
@@ -26,6 +26,9 @@ type OutputOptions struct {
 	DecimalSeparator string
 	// Trailer is the file's last line or lines, with ${count} and ${sum:FIELD}. Without Fields, FIELD is a gjson path.
 	Trailer string
+	// BlockLines, if not 0, is how many lines make a block, of which ${blocks} counts those that are begun. HeaderLines
+	// is how many lines come before the records.
+	BlockLines, HeaderLines int
 }
 
 // Output is the reverse of a Transformer: what it writes, a Transformer with the same fields and trailer reads back.
@@ -33,6 +36,23 @@ type OutputOptions struct {
 type Output struct {
 	fields  []*field
 	trailer *trailer
+	blocks  blocks
+}
+
+// blocks describes a file whose lines are counted in blocks.
+type blocks struct {
+	lines int64 // in a block; 0 if there are no blocks
+	other int64 // the lines that are no records
+}
+
+// count returns the blocks that a file has begun, and the lines that the last one lacks.
+func (b blocks) count(totals Totals) (begun, missingLines int64) {
+	if b.lines == 0 {
+		return 0, 0
+	}
+	lines := totals.Count + b.other
+	begun = (lines + b.lines - 1) / b.lines
+	return begun, begun*b.lines - lines
 }
 
 // Column describes a field of an Output.
@@ -59,7 +79,7 @@ type Row struct {
 func NewOutput(o OutputOptions) (*Output, error) {
 	c := newCompiler(o.DecimalSeparator, ofEvent)
 	c.writing = true
-	out := &Output{}
+	out := &Output{blocks: blocks{lines: int64(o.BlockLines), other: int64(o.HeaderLines)}}
 	var columns *object
 	for _, d := range o.Fields {
 		out.fields = append(out.fields, c.field("fields."+d.Name, d, false))
@@ -67,6 +87,11 @@ func NewOutput(o OutputOptions) (*Output, error) {
 	}
 	if o.Trailer != "" {
 		out.trailer = c.trailer(o.Trailer, columns, ofOutput)
+		out.blocks.other += int64(1 + strings.Count(out.trailer.text, "\n"))
+		out.trailer.blocks = out.blocks
+		if o.BlockLines == 0 && slices.ContainsFunc(out.trailer.parts, func(p trailerPart) bool { return p.kind == blocksPart }) {
+			c.fail("trailer", "${blocks} needs blockingFactor")
+		}
 	}
 	if err := errors.Join(c.mistakes...); err != nil {
 		return nil, err
@@ -100,6 +125,12 @@ func (o *Output) Fill(row *Row, env *Env) error {
 		row.text = text
 	}
 	return nil
+}
+
+// FillerLines returns how many lines must follow the trailer to complete the last block.
+func (o *Output) FillerLines(totals Totals) int64 {
+	_, missing := o.blocks.count(totals)
+	return missing
 }
 
 // HasTrailer reports whether files end with a trailer.

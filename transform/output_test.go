@@ -140,3 +140,16 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		}
 	})
 }
+
+func TestHashTotalsAndBlocks(t *testing.T) {
+	output := mustOutput(t, OutputOptions{Trailer: "${hash:v:2}\n${blocks:2}", BlockLines: 4, HeaderLines: 1})
+	var totals Totals
+	for _, want := range []string{"60\n01 and 0", "20\n02 and 3", "80\n02 and 2"} {
+		var err error
+		totals, err = output.Add(totals, &Env{Payload: []byte(`{"v":60}`)})
+		trailer, _ := output.AppendTrailer(nil, totals, &Env{})
+		if got := fmt.Sprintf("%s and %d", trailer, output.FillerLines(totals)); got != want || err != nil {
+			t.Errorf("trailer and filler lines: got %q, %v; want %q", got, err, want)
+		}
+	}
+}

@@ -27,9 +27,10 @@ type Totals struct {
 
 // trailer is a compiled trailer line.
 type trailer struct {
-	text  string
-	parts []trailerPart
-	sums  []*field
+	text   string
+	parts  []trailerPart
+	sums   []*field
+	blocks blocks
 }
 
 type partKind uint8
@@ -39,6 +40,9 @@ const (
 	anyPart
 	countPart
 	sumPart
+	// Only a file that is written has these.
+	hashPart // a sum that keeps its last digits
+	blocksPart
 )
 
 type trailerPart struct {
@@ -49,7 +53,7 @@ type trailerPart struct {
 }
 
 var (
-	trailerPlaceholder = regexp.MustCompile(`\$\{\s*(count|sum|any)\s*(?::([^}]*))?\}`)
+	trailerPlaceholder = regexp.MustCompile(`\$\{\s*(count|sum|any|hash|blocks)\s*(?::([^}]*))?\}`)
 	trailingWidth      = regexp.MustCompile(`(?:^|:)\s*(\d+)\s*$`)
 )
 
@@ -73,7 +77,8 @@ func (c *compiler) trailer(text string, event *object, allowed expr.Kinds) *trai
 
 func (c *compiler) trailerPart(t *trailer, word, argument string, event *object) trailerPart {
 	var part trailerPart
-	if width := trailingWidth.FindStringSubmatch(argument); width != nil && (word != "sum" || width[0] != argument) {
+	summed := word == "sum" || word == "hash"
+	if width := trailingWidth.FindStringSubmatch(argument); width != nil && (!summed || width[0] != argument) {
 		argument = strings.TrimSuffix(argument, width[0])
 		part.width, _ = strconv.Atoi(width[1])
 		if part.width < 1 || part.width > maxWidth {
@@ -82,20 +87,29 @@ func (c *compiler) trailerPart(t *trailer, word, argument string, event *object)
 	}
 	argument = strings.TrimSpace(argument)
 	switch {
+	case !c.writing && (word == "hash" || word == "blocks"):
+		c.fail("trailer", "only a sink can use ${%s}; write ${any} here", word)
+	case word == "hash" && (argument == "" || part.width == 0):
+		c.fail("trailer", "a hash total names its field and how many digits it keeps, as in ${hash:bank:10}")
 	case word == "sum" && argument == "":
 		c.fail("trailer", "a sum names its field, as in ${sum:amount} or ${sum:amount:12}")
-	case word == "sum":
+	case summed:
 		f := c.lookUp("trailer", event, argument, Decimal)
 		if !f.kind.isNumber() || f.each != nil {
-			c.fail("trailer", "${sum:%s} needs a field of type integer or decimal", argument)
+			c.fail("trailer", "${%s:%s} needs a field of type integer or decimal", word, argument)
 		}
 		part.kind = sumPart
+		if word == "hash" {
+			part.kind = hashPart
+		}
 		part.sum = len(t.sums)
 		t.sums = append(t.sums, f)
 	case argument != "":
 		c.fail("trailer", "only a width can follow %s, as in ${%[1]s:6}", word)
 	case word == "count":
 		part.kind = countPart
+	case word == "blocks":
+		part.kind = blocksPart
 	default:
 		part.kind = anyPart
 	}
@@ -120,17 +134,27 @@ func (t *trailer) figure(part trailerPart, totals Totals) (string, error) {
 	if part.kind == countPart {
 		return strconv.FormatInt(totals.Count, 10), nil
 	}
+	if part.kind == blocksPart {
+		begun, _ := t.blocks.count(totals)
+		return strconv.FormatInt(begun, 10), nil
+	}
 	sum := "0"
 	if part.sum < len(totals.Sums) {
 		sum = totals.Sums[part.sum].Text('f')
 	}
 	text, err := t.sums[part.sum].writeNumber(nil, sum)
+	if part.kind == hashPart {
+		text = text[max(0, len(text)-part.width):]
+	}
 	return string(text), err
 }
 
 func (t *trailer) describe(part trailerPart) string {
 	if part.kind == countPart {
 		return "the count of records"
+	}
+	if part.kind == blocksPart {
+		return "the count of blocks"
 	}
 	return "the sum of " + t.sums[part.sum].name
 }

@@ -206,7 +206,7 @@ func (c *Committer) announce(count int) error {
 
 func noticeOf(f checkpoint.SinkFile, stream checkpoint.SinkStream) wire.Notice {
 	n := wire.Notice{Kind: wire.FileWritten, Batch: f.Batch, Error: f.Error, File: &wire.File{
-		Path: f.Name, Delivery: f.Delivery, Size: f.Bytes, Records: f.Events, Rejected: f.Rejected,
+		Path: f.Name, Delivery: f.Delivery, Size: f.Bytes, Records: f.Events, Rejected: f.Rejected, Filtered: f.Filtered,
 		Stream: stream.Name, Subject: stream.Subject, FirstSequence: f.FirstSequence, LastSequence: f.LastSequence,
 	}}
 	if f.Error != "" {
@@ -228,6 +228,9 @@ func (c *Committer) report(f checkpoint.SinkFile) {
 	log := c.opts.Logger.With("path", f.Name.String(), "events", f.Events, "bytes", f.Bytes)
 	if f.Rejected > 0 {
 		log = log.With("rejected", f.Rejected)
+	}
+	if f.Filtered > 0 {
+		log = log.With("filtered", f.Filtered)
 	}
 	if f.Escaped > 0 {
 		log = log.With("escapedFormulas", f.Escaped)

@@ -5,18 +5,21 @@ import (
 	"strings"
 
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/expr"
+	"github.com/sftpipe/sftpipe/transform"
 )
 
 // delimited writes the cells of a delimited file.
 type delimited struct {
 	separator, lineEnd string
 	escapeFormulas     bool
+	quoteAll           bool
 	// special are the bytes for which a cell is quoted.
 	special [256]bool
 }
 
 func newDelimited(cfg *config.Sink) *delimited {
-	d := &delimited{separator: cfg.ParamDelimiter, lineEnd: cfg.EventDelimiter, escapeFormulas: cfg.EscapeFormulas}
+	d := &delimited{separator: cfg.ParamDelimiter, lineEnd: cfg.EventDelimiter, escapeFormulas: cfg.EscapeFormulas, quoteAll: cfg.QuoteAll}
 	for _, c := range []byte("\"\r\n" + d.separator + d.lineEnd) {
 		d.special[c] = true
 	}
@@ -35,13 +38,13 @@ func (d *delimited) appendHeader(dst []byte, columns []string) []byte {
 	return append(dst, d.lineEnd...)
 }
 
-func (d *delimited) appendCells(dst []byte, cells [][]byte, next *state) []byte {
+func (d *delimited) appendCells(dst []byte, cells []transform.Cell, next *state) []byte {
 	for i, cell := range cells {
 		if i > 0 {
 			dst = append(dst, d.separator...)
 		}
 		// A row of one empty cell would be a blank line.
-		dst = d.appendCell(dst, cell, len(cell) == 0 && len(cells) == 1, next)
+		dst = d.appendCell(dst, cell.Text, len(cell.Text) == 0 && len(cells) == 1, next)
 	}
 	next.cells += int64(len(cells))
 	return dst
@@ -49,7 +52,7 @@ func (d *delimited) appendCells(dst []byte, cells [][]byte, next *state) []byte 
 
 func (d *delimited) appendCell(dst, cell []byte, quote bool, next *state) []byte {
 	escape := d.escapeFormulas && isFormula(cell)
-	quote = quote || escape && d.special['\'']
+	quote = quote || d.quoteAll || escape && d.special['\'']
 	for i := 0; i < len(cell) && !quote; i++ {
 		quote = d.special[cell[i]]
 	}
@@ -73,7 +76,8 @@ func (d *delimited) appendCell(dst, cell []byte, quote bool, next *state) []byte
 }
 
 // appendReadyRow adds a payload that is a row already, changing only the cells that a spreadsheet would run.
-func (d *delimited) appendReadyRow(dst, row []byte, next *state) ([]byte, error) {
+func (d *delimited) appendReadyRow(dst []byte, event *expr.Env, next *state) ([]byte, error) {
+	row := event.Payload
 	if !d.escapeFormulas {
 		return append(dst, row...), nil
 	}

@@ -51,7 +51,7 @@ func encodeFile(cfg *config.Sink, events ...string) ([]byte, error) {
 	file := f.NewFile(expr.Env{Workflow: "export"}, nil)
 	defer file.Release()
 	for _, event := range events {
-		size, err = file.Encode([]byte(event))
+		size, err = file.Encode(&expr.Env{Payload: []byte(event)})
 		if err != nil {
 			return nil, err
 		}
@@ -258,8 +258,8 @@ func BenchmarkEncode(b *testing.B) {
 				b.Fatal(err)
 			}
 			file := f.NewFile(expr.Env{}, nil)
-			event := []byte(c.event)
-			b.SetBytes(int64(len(event)))
+			event := &expr.Env{Payload: []byte(c.event)}
+			b.SetBytes(int64(len(c.event)))
 			b.ReportAllocs()
 			for b.Loop() {
 				if _, err := file.Encode(event); err != nil {

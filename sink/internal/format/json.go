@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sftpipe/sftpipe/internal/expr"
 )
 
 // untouched keeps numbers, escapes and keys as they were typed.
@@ -16,7 +18,9 @@ var untouched = []jsontext.Options{
 
 var byteOrderMark = []byte("\uFEFF")
 
-func appendJSON(dst, payload []byte, _ *state) ([]byte, error) { return appendCompact(dst, payload) }
+func appendJSON(dst []byte, event *expr.Env, _ *state) ([]byte, error) {
+	return appendCompact(dst, event.Payload)
+}
 
 // appendCompact adds one JSON value without the white space between its tokens.
 func appendCompact(dst, payload []byte) ([]byte, error) {

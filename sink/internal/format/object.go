@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sftpipe/sftpipe/internal/expr"
+	"github.com/sftpipe/sftpipe/transform"
 )
 
 // columns are a file's, in order. They never change once a file has them.
@@ -42,15 +45,15 @@ type objectRows struct {
 	compact []byte
 	decoded []byte // the keys and strings that had escapes
 	members []member
-	cells   [][]byte
+	cells   []transform.Cell
 	filled  []bool
 }
 
 // member is a key and its value, as the text of cells.
 type member struct{ key, value []byte }
 
-func (o *objectRows) appendRow(dst, payload []byte, next *state) ([]byte, error) {
-	if err := o.parse(payload); err != nil {
+func (o *objectRows) appendRow(dst []byte, event *expr.Env, next *state) ([]byte, error) {
+	if err := o.parse(event.Payload); err != nil {
 		return nil, err
 	}
 	if len(o.members) == 0 && !o.fixed {
@@ -104,7 +107,7 @@ func (o *objectRows) fillCells(c *columns) error {
 		case o.filled[column]:
 			return fmt.Errorf("the key %.80q occurs twice", m.key)
 		default:
-			o.cells[column] = m.value
+			o.cells[column].Text = m.value
 			o.filled[column] = true
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/sftpipe/sftpipe/internal/expr"
 )
 
 const xmlSpace = " \t\r\n"
@@ -28,8 +30,8 @@ type openElement struct {
 }
 
 // appendElement adds an event without its XML declaration.
-func (c *xmlChecker) appendElement(dst, payload []byte, _ *state) ([]byte, error) {
-	payload = bytes.Trim(bytes.TrimPrefix(payload, byteOrderMark), xmlSpace)
+func (c *xmlChecker) appendElement(dst []byte, event *expr.Env, _ *state) ([]byte, error) {
+	payload := bytes.Trim(bytes.TrimPrefix(event.Payload, byteOrderMark), xmlSpace)
 	if rest, ok := bytes.CutPrefix(payload, []byte("<?xml")); ok && len(rest) > 0 && strings.IndexByte(xmlSpace, rest[0]) >= 0 {
 		_, rest, _ = bytes.Cut(rest, []byte("?>"))
 		payload = bytes.TrimLeft(rest, xmlSpace)

@@ -5,7 +5,10 @@
 package rotate
 
 import (
+	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
@@ -18,7 +21,7 @@ import (
 )
 
 const (
-	// maxUnfiled is how many events that are in no file may wait for a commit, when no file is open.
+	// maxUnfiled is how many events that are in no file may wait for their acks, when no file is open.
 	maxUnfiled = 10_000
 	// maxKnownColumns bounds the columns that are remembered for later files, over all names.
 	maxKnownColumns = 10_000
@@ -43,8 +46,8 @@ type Options struct {
 	Progress commit.Progress
 	// Reopened is when the last run had opened the files that are now written again, if there were any.
 	Reopened time.Time
-	// Wanted reports whether an event belongs in a file.
-	Wanted func(feed.Event) bool
+	// Ignore reports whether an event is left out whatever filterRecord says.
+	Ignore func(feed.Event) bool
 	Now    func() time.Time
 }
 
@@ -54,12 +57,16 @@ type Writer struct {
 	limits limits
 	// sorts is set if names depend on events, so that several files can be open.
 	sorts bool
+	// filterReadsJSON is set if the filter means nothing for another payload.
+	filterReadsJSON bool
 
 	progress commit.Progress
 	// uncommitted says that progress has changed since the last commit.
 	uncommitted bool
 	group       group
-	window      window
+	// rejected and filtered count the events that are in no file, until the notice of a file reports them.
+	rejected, filtered int64
+	window             window
 	// status is the stream's at the last poll, which was at polled by the local clock.
 	status feed.Status
 	polled time.Time
@@ -79,8 +86,8 @@ type group struct {
 	files []*file
 	byKey map[string]*file
 	acks  feed.Acks
-	// written, rejected and filtered count the events since the last commit.
-	written, rejected, filtered int64
+	// events counts those in the files.
+	events uint64
 	// opened is the time in the files' names, and began when this run began to write them.
 	opened, began time.Time
 	// first is the place of the first event in a file.
@@ -104,6 +111,9 @@ func New(o Options) *Writer {
 	}
 	w.env.Header = func(name string) string { return w.event.Header.Get(name) }
 	w.keyEnv = w.env
+	w.filterReadsJSON = slices.ContainsFunc(o.Config.FilterRecord.Placeholders(expr.Payload), func(p string) bool {
+		return strings.Contains(p, "json.")
+	})
 	if !o.Config.WriteEmpty {
 		w.progress.Window = time.Time{} // or turning it on again would make up for all the time between
 	}
@@ -111,7 +121,7 @@ func New(o Options) *Writer {
 }
 
 // Held counts the events that are in open files.
-func (w *Writer) Held() uint64 { return uint64(w.group.written) }
+func (w *Writer) Held() uint64 { return w.group.events }
 
 // Write takes the next event.
 func (w *Writer) Write(e feed.Event) error {
@@ -124,24 +134,34 @@ func (w *Writer) Write(e feed.Event) error {
 			return err
 		}
 	}
-	var f *file
-	if w.opts.Wanted(e) {
-		var err error
-		f, err = w.place(e)
-		if err != nil {
-			return err
-		}
-	} else {
-		w.group.filtered++
+	w.event = e
+	w.env.Subject, w.env.Payload = e.Subject, e.Data
+	f, err := w.filterAndPlace(e)
+	if err != nil {
+		return err
 	}
 	w.progress.Through = e.Place()
 	w.uncommitted = true
 	g := &w.group
 	g.acks.Add(e)
-	if f != nil && w.limits.full(f.out.Info.Events, f.format.Size()) || len(g.files) == 0 && g.rejected+g.filtered >= maxUnfiled {
+	if f != nil && w.limits.full(f.out.Info.Events, f.format.Size()) || len(g.files) == 0 && g.acks.Len() >= maxUnfiled {
 		return w.rotate()
 	}
 	return nil
+}
+
+// filterAndPlace is place for an event that passes the filter. Any other has no file.
+func (w *Writer) filterAndPlace(e feed.Event) (*file, error) {
+	filter := &w.opts.Config.FilterRecord
+	switch {
+	case w.opts.Ignore(e):
+	case filter.IsZero() || filter.Match(&w.env):
+		return w.place(e)
+	case w.filterReadsJSON && !json.Valid(e.Data):
+		return nil, w.reject(e, errors.New("not JSON, so filterRecord cannot tell whether it is wanted"))
+	}
+	w.filtered++
+	return nil, nil
 }
 
 // place writes an event to its file, after a rotation if that takes one. If the event fits no file it is rejected, and
@@ -151,7 +171,7 @@ func (w *Writer) place(e feed.Event) (*file, error) {
 	if f == nil {
 		return w.placeInNewFile(e)
 	}
-	size, unfit := f.format.Encode(e.Data)
+	size, unfit := f.format.Encode(&w.env)
 	newColumn := errors.Is(unfit, format.ErrNewColumn)
 	if unfit != nil && !newColumn && !errors.Is(unfit, format.ErrFull) {
 		return nil, w.reject(e, unfit)
@@ -160,11 +180,12 @@ func (w *Writer) place(e feed.Event) (*file, error) {
 		return f, w.append(f, e)
 	}
 	// An event that no new file would take either is no reason to close these.
-	trial := w.newFormat()
+	known := w.columns[string(w.key)]
 	if newColumn && len(f.format.Columns()) <= maxKnownColumns {
-		trial = w.opts.Format.NewFile(w.env, f.format.Columns())
+		known = f.format.Columns()
 	}
-	if _, unfit := trial.Encode(e.Data); unfit != nil {
+	trial := w.newFormat(f.out.Info, known)
+	if _, unfit := trial.Encode(&w.env); unfit != nil {
 		return nil, w.reject(e, unfit)
 	}
 	if newColumn {
@@ -177,12 +198,12 @@ func (w *Writer) place(e feed.Event) (*file, error) {
 }
 
 func (w *Writer) placeInNewFile(e feed.Event) (*file, error) {
-	encoder := w.newFormat()
-	if _, unfit := encoder.Encode(e.Data); unfit != nil {
-		return nil, w.reject(e, unfit)
-	}
 	info, unfit := w.opts.Names.Resolve(w.env)
 	if unfit != nil {
+		return nil, w.reject(e, unfit)
+	}
+	encoder := w.newFormat(info, w.columns[string(w.key)])
+	if _, unfit := encoder.Encode(&w.env); unfit != nil {
 		return nil, w.reject(e, unfit)
 	}
 	if !w.opts.Output.HasRoom(info) {
@@ -203,26 +224,24 @@ func (w *Writer) placeInNewFile(e feed.Event) (*file, error) {
 }
 
 func (w *Writer) append(f *file, e feed.Event) error {
-	w.group.written++
+	w.group.events++
 	f.out.Info.Events++
 	f.out.Info.LastSequence = e.Sequence
 	return f.format.Append(f.out.Content)
 }
 
 func (w *Writer) reject(e feed.Event, reason error) error {
-	w.group.rejected++
+	w.rejected++
 	return w.opts.Output.Reject(e, reason)
 }
 
-// fileOf returns an event's file if that is open. It leaves in env and key what names the file.
+// fileOf returns an event's file if that is open. It leaves in env and key what would name a new one.
 func (w *Writer) fileOf(e feed.Event) *file {
 	if len(w.group.files) == 0 {
 		w.nameNextGroup()
 	} else if !w.sorts {
 		return w.group.files[0]
 	}
-	w.event = e
-	w.env.Subject, w.env.Payload = e.Subject, e.Data
 	w.keyEnv.Subject, w.keyEnv.Payload = e.Subject, e.Data
 	w.key = w.opts.Config.FileName.AppendPath(w.key[:0], &w.keyEnv)
 	return w.group.byKey[string(w.key)]
@@ -238,8 +257,11 @@ func (w *Writer) nameNextGroup() {
 	}
 }
 
-func (w *Writer) newFormat() *format.File {
-	return w.opts.Format.NewFile(w.env, w.columns[string(w.key)])
+func (w *Writer) newFormat(info checkpoint.SinkFile, columns []string) *format.File {
+	env := w.env
+	env.Name = string(info.Name)
+	env.Payload = nil // the file would keep it in memory
+	return w.opts.Format.NewFile(env, columns)
 }
 
 // rememberColumns makes later files of the current name begin with columns, so that a key which only some events have
@@ -290,7 +312,8 @@ func (w *Writer) rotate() error {
 		files = append(files, f.out)
 	}
 	if len(files) > 0 {
-		files[0].Info.Rejected = g.rejected
+		files[0].Info.Rejected, files[0].Info.Filtered = w.rejected, w.filtered
+		w.rejected, w.filtered = 0, 0
 		w.opts.Reopened = time.Time{}
 		w.progress.Index++
 		w.progress.LastWindow = w.window.end

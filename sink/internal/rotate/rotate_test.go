@@ -72,7 +72,7 @@ func play(t *testing.T, cfg *config.Sink, script []string) []string {
 	out := &recorder{}
 	w := New(Options{
 		Config: cfg, Format: fileFormat, Names: names, Output: out,
-		Wanted: func(e feed.Event) bool { return string(e.Data) != "unwanted" },
+		Ignore: func(e feed.Event) bool { return string(e.Data) == "unwanted" },
 		Now:    func() time.Time { return status.Now.Add(-7 * time.Second) }, // the clocks differ
 	})
 	defer w.Close()
@@ -137,6 +137,21 @@ func TestRotation(t *testing.T) {
 		"each name has its own columns": {
 			`fileName: "${json.id}.csv"`, list(iban, card, `{"id":1,"x":5}`, card, "drain"),
 			list("1-000001.csv=id,iban\n1,2\n", "3-000001.csv=id,card\n3,4\n", "1-000002.csv=id,iban,x\n1,,5\n", "3-000002.csv=id,card\n3,4\n"),
+		},
+		"a filter": {
+			`filterRecord: "${json.id} == 3"`, list(iban, card, "bad", "drain"), list("reject bad", "o-000001.txt="+card+"\n"),
+		},
+		"header and trailer": {
+			byWindow + `, writeEmpty: true, fields: {id: integer}, header: "H ${file:name} ${index}", trailer: "T ${count} ${sum:id}"`,
+			list("wait 1s", iban, `{"id":"x"}`, card, "wait 2h"),
+			list(`reject {"id":"x"}`, "00.csv=H 00.csv 000001\nid\n1\n3\nT 2 4\n", "01.csv=H 01.csv 000002\nid\nT 0 0\n"),
+		},
+		"a full trailer closes a file": {
+			`trailer: "${sum:n:1}"`, list(`{"n":5}`, `{"n":10}`, `{"n":4}`, `{"n":1}`, "drain"),
+			list(`reject {"n":10}`, "o-000001.txt={\"n\":5}\n{\"n\":4}\n9\n", "o-000002.txt={\"n\":1}\n1\n"),
+		},
+		"the trailer counts towards the size": {
+			`rotateSize: 8, trailer: "T${count}"`, list("a", "b", "c", "drain"), list("o-000001.txt=a\nb\nT2\n", "o-000002.txt=c\nT1\n"),
 		},
 		"later parts of a window": {
 			byWindow + ", rotateEvents: 1", list(iban, iban, "wait 1h", iban),

@@ -51,7 +51,7 @@ func (w *Writer) writeEmpty() error {
 	if err != nil {
 		return err
 	}
-	if _, err := w.open(info, w.newFormat()); err != nil {
+	if _, err := w.open(info, w.newFormat(info, nil)); err != nil {
 		return err
 	}
 	return w.rotate()
