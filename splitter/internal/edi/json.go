@@ -18,22 +18,18 @@ type openElement struct {
 }
 
 // appendSegment appends a segment's text as a JSON array of its elements.
-// Values are so short that copying them byte by byte is quickest.
 func (s *syntax) appendSegment(out, text []byte) []byte {
 	out = append(out, `["`...)
 	e := openElement{start: len(out) - 1, valueStart: len(out) - 1}
-	for i := 0; i < len(text); i++ {
-		r := s.roles[text[i]]
-		if r == ordinary {
-			out = append(out, text[i])
-			continue
+	for {
+		out = slices.Grow(out, len(text))
+		n := s.copyOrdinary(out[len(out):cap(out)], text)
+		out = out[:len(out)+n]
+		text = text[n:]
+		if len(text) == 0 {
+			return append(e.end(out), ']')
 		}
-		first := i
-		if r == multibyte {
-			var size int
-			r, size = s.multibyteRole(text[i:])
-			i += size - 1
-		}
+		r, size := s.roleOf(text)
 		switch {
 		case r == element:
 			out = append(e.end(out), `,"`...)
@@ -51,14 +47,27 @@ func (s *syntax) appendSegment(out, text []byte) []byte {
 			}
 			out = append(out, `,"`...)
 			e = openElement{start: e.start, valueStart: len(out) - 1, isRepeated: true}
-		case r == release && i+1 < len(text):
-			i++
-			out = appendEscaped(out, text[i:i+1])
+		case r == release && size < len(text):
+			out = appendEscaped(out, text[size:size+1])
+			size++
 		default:
-			out = appendEscaped(out, text[first:i+1])
+			out = appendEscaped(out, text[:size])
 		}
+		text = text[size:]
 	}
-	return append(e.end(out), ']')
+}
+
+// copyOrdinary copies the ordinary bytes with which text begins, and counts them. Values are so short that this is
+// quicker than a search and a copy.
+func (s *syntax) copyOrdinary(room, text []byte) int {
+	room = room[:len(text)]
+	for i, b := range text {
+		if s.roles[b] != ordinary {
+			return i
+		}
+		room[i] = b
+	}
+	return len(text)
 }
 
 func insertBracket(out []byte, at int) []byte {
