@@ -7,6 +7,8 @@ services:
     build: .
     environment:
       SFTPIPE_NATS_URL: nats://nats:4222
+      # The status page asks for this, under any user name.
+      SFTPIPE_HTTP_PASSWORD: ${SFTPIPE_HTTP_PASSWORD:-demo}
 
       SFTPIPE_SOURCES_ORDERS_URL: sftp://sftp:2022/inbox/
       SFTPIPE_SOURCES_ORDERS_USERNAME: demo

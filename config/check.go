@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 var (
@@ -30,11 +29,7 @@ func (s scope) checkConfig(c *Config) {
 	if !bucketName.MatchString(c.Checkpoint.Bucket) {
 		s.fail("checkpoint.bucket", "a bucket's name is made of letters, digits, - and _")
 	}
-	if on, ok := booleans[strings.ToLower(c.HTTP.Listen)]; ok && !on {
-		c.HTTP.Listen = "off"
-	} else {
-		s.checkAddress("http.listen", c.HTTP.Listen)
-	}
+	s.in("http").checkHTTP(&c.HTTP)
 	if len(c.Sources)+len(c.Sinks) == 0 && len(s.problems) == 0 {
 		s.problems = append(s.problems, Problem{Reason: howToStart})
 	}

@@ -46,18 +46,6 @@ type Checkpoint struct {
 	LeaseTimeout time.Duration `key:"leaseTimeout" default:"10s" min:"100ms"`
 }
 
-// HTTP says where the status page is served.
-type HTTP struct {
-	// The address of the status page, `/api/status`, `/metrics`, `/healthz` and `/readyz`, or `off`.
-	Listen string `key:"listen" default:"127.0.0.1:9474"`
-	// The host names under which the page may be asked for, such as a proxy's. IP addresses, `localhost` and the host of
-	// `listen` always may.
-	AllowedHosts []string `key:"allowedHosts"`
-}
-
-// Off reports whether there is to be no HTTP server.
-func (h HTTP) Off() bool { return h.Listen == "off" }
-
 // Log says what is logged, and how.
 type Log struct {
 	// The least important level that is logged.

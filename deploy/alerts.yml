@@ -1,5 +1,5 @@
 # Example rules for Prometheus, which expect the scrape job to be named sftpipe.
-# docs/operating.md says what each one means. Fit the thresholds to your feeds.
+# docs/monitoring.md says what each one means. Fit the thresholds to your feeds.
 groups:
   - name: sftpipe
     rules:
@@ -42,6 +42,22 @@ groups:
           summary: "A run of {{ $labels.workflow }} is past its deadline"
           description: "The files that it lacks are shown by: sftpipe status"
 
+      - alert: SftpipeSilent
+        expr: max by (job, workflow) (sftpipe_silent) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "No file has come to {{ $labels.workflow }} within its expectEvery"
+          description: "Ask the partner. Files that wait or are skipped are shown by: sftpipe status {{ $labels.workflow }}"
+
+      # There is a limit only for the embedded broker and for an account that has one.
+      - alert: SftpipeBrokerStorage
+        expr: max by (job) (sftpipe_broker_storage_used_bytes / sftpipe_broker_storage_limit_bytes) >= 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The broker's storage is {{ $value | humanizePercentage }} full"
+          description: "When it is full, sources wait. Set nats.maxAge, or add space."
+
       - alert: SftpipeFailedFiles
         expr: max by (job, workflow) (sftpipe_failed_files) > 0
         for: 5m
@@ -60,7 +76,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.workflow }} could not finish a file in the last hour"
-          description: "See: sftpipe tail {{ $labels.workflow }} --notices --since 1h"
+          description: "See: sftpipe history {{ $labels.workflow }} --since 1h"
 
       - alert: SftpipeRejects
         expr: |
@@ -69,7 +85,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.workflow }} has rejected records in the last hour"
-          description: "See: sftpipe tail {{ $labels.workflow }} --rejects --since 1h"
+          description: "See: sftpipe rejects list {{ $labels.workflow }}"
 
       - alert: SftpipeFileWaiting
         expr: sftpipe_oldest_waiting_file_age_seconds > 3600

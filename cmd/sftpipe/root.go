@@ -46,7 +46,7 @@ is incomplete or a server was out of reach; and 2 for bad usage or configuration
 		}
 	}
 	group("Set up and run", newDemo(), newSplit(), newImport(), newCheck(), newRun())
-	group("Watch", newStatus(), newTail(), newHealth())
+	group("Watch", newStatus(), newHistory(), newTail(), newHealth())
 	group("Repair", newRetry(), newReplay(), newTrust())
 	group("Manage", newPause(), newResume(), newForget())
 	return root

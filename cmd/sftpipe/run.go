@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/web"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/health"
@@ -60,9 +61,9 @@ func runWorkflows(cmd *cobra.Command, cfg *config.Config, args []string, once bo
 	}()
 	connector := sftpipe.New(cfg, sftpipe.Options{Logger: log})
 	if !cfg.HTTP.Off() {
-		options := web.Options{Connector: connector, Log: log, Version: versionName(), FromURL: isURL(args)}
+		options := web.Options{Connector: connector, Log: log, Version: versionName(), Shell: status.Shell{FromURL: isURL(args)}}
 		if cfg.File != "" {
-			options.ConfigFile, _ = filepath.Abs(cfg.File) // without it, the page's commands lack only -c
+			options.Shell.ConfigFile, _ = filepath.Abs(cfg.File) // without it, the page's commands lack only -c
 		}
 		server, err := web.Start(options)
 		if err != nil {

@@ -20,7 +20,8 @@ func newStatus() *cobra.Command {
 		Use:   "status [WORKFLOW ... | URL [option=value ...]]",
 		Short: "Show the workflows, their files, and what fixes each failure",
 		Long: `Shows each workflow's health and leader; its files waiting, in progress, done and failed;
-its rejects, its batch and its lag. It asks only the broker, and changes nothing.
+its rejects, its batch and its lag; and the broker's storage. Workflows in trouble come
+first. It asks only the broker, and changes nothing.
 
 It exits with 0 whatever it finds, and with 1 if the broker cannot be read.`,
 		Example: `  sftpipe status
@@ -32,10 +33,13 @@ It exits with 0 whatever it finds, and with 1 if the broker cannot be read.`,
 				return err
 			}
 			s, err := readStatus(cmd.Context(), newLogger(cmd.ErrOrStderr(), cfg), status.Options{
-				Config: cfg, ConfigFile: cmd.Flag("config").Value.String(), FromURL: isURL(args), AllFailures: all,
+				Config: cfg, Shell: status.Shell{ConfigFile: cmd.Flag("config").Value.String(), FromURL: isURL(args)},
 			})
 			switch {
 			case asJSON:
+				if !all {
+					s = s.Cut(status.Shown)
+				}
 				out := json.NewEncoder(cmd.OutOrStdout())
 				out.SetIndent("", "  ")
 				out.SetEscapeHTML(false)
@@ -43,11 +47,11 @@ It exits with 0 whatever it finds, and with 1 if the broker cannot be read.`,
 			case s.Broker == "":
 				return err // a table of zeros would say that nothing is wrong
 			}
-			return cmp.Or(s.Print(cmd.OutOrStdout()), err)
+			return cmp.Or(s.Print(cmd.OutOrStdout(), all), err)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object, as /api/status does")
-	cmd.Flags().BoolVar(&all, "all", false, "list every failed file of a source, not only the latest")
+	cmd.Flags().BoolVar(&all, "all", false, "show every workflow's details, and every failed file, not only the latest")
 	return cmd
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/history"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/terminal"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -56,7 +56,7 @@ func (p *messagePrinter) print(m *broker.Stored) error {
 		return p.err
 	}
 	// Further lines are indented, so that no payload can pass for a message of its own.
-	origin, body := status.Origin(m), strings.ReplaceAll(terminal.Lines(string(m.Data)), "\n", "\n    ")
+	origin, body := history.Origin(m), strings.ReplaceAll(terminal.Lines(string(m.Data)), "\n", "\n    ")
 	if m.Header.Get(wire.FileSize) != "" {
 		body = fmt.Sprintf("(a chunk of %d bytes)", len(m.Data))
 	}

@@ -121,6 +121,9 @@ func TestComposeServicesFitTogether(t *testing.T) {
 			t.Errorf("%s is not created", dir)
 		}
 	}
+	if !cfg.HTTP.HasPassword() {
+		t.Error("the status page has no password, and would not answer")
+	}
 	if !sftp.keeps(sftp.flag("--config-dir")) || !sftp.keeps(sftp.flag("--directory")) || !p.Services["nats"].keeps(nats.StoreDir) {
 		t.Error("host keys, files or events would go with their container")
 	}

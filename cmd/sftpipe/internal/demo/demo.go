@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/web"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/sftpserver"
@@ -73,7 +74,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	quiet := slog.New(slog.DiscardHandler)
 	a := sftpipe.New(cfg, sftpipe.Options{Logger: quiet})
-	page, err := web.Start(web.Options{Connector: a, Log: quiet, Listener: listener, Version: o.Version, ConfigFile: cfg.File})
+	page, err := web.Start(web.Options{Connector: a, Log: quiet, Listener: listener, Version: o.Version, Shell: status.Shell{ConfigFile: cfg.File}})
 	if err != nil {
 		return err
 	}

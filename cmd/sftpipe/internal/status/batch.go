@@ -13,22 +13,16 @@ import (
 	"github.com/sftpipe/sftpipe/source/batch"
 )
 
-const (
-	shownNodes = 40
-	shownLate  = 3
-)
-
 func batchOf(source *config.Source, state *checkpoint.Batch, w *Workflow) *Batch {
-	b := &Batch{Late: List[Run]{Count: len(state.Late), Items: []Run{}}}
+	b := &Batch{}
 	if !source.Batch.Schedule.IsZero() {
 		b.Next = source.Batch.Schedule.Next(time.Now())
 	}
 	planner := batch.New(source, state, false)
 	describe := func(run *checkpoint.Run) Run {
-		return Run{
-			ID: run.ID, Opened: run.Opened, Overdue: run.Overdue,
-			Missing: listOf(planner.Missing(run), Shown), Nodes: graphOf(run, source.Batch.OnFailure, w),
-		}
+		nodes := graphOf(run, source.Batch.OnFailure, w)
+		missing := withoutArrived(planner.Missing(run), nodes)
+		return Run{ID: run.ID, Opened: run.Opened, Overdue: run.Overdue, Missing: listOf(missing), Nodes: listOf(nodes)}
 	}
 	if state.Open != nil {
 		b.Open = new(describe(state.Open))
@@ -36,14 +30,25 @@ func batchOf(source *config.Source, state *checkpoint.Batch, w *Workflow) *Batch
 			b.Open.Deadline = state.Open.Opened.Add(source.Batch.Deadline)
 		}
 	}
-	for _, run := range slices.Backward(state.Late[max(0, len(state.Late)-shownLate):]) {
-		b.Late.Items = append(b.Late.Items, describe(run))
+	var late []Run
+	for _, run := range slices.Backward(state.Late) {
+		late = append(late, describe(run))
 	}
+	b.Late = listOf(late)
 	return b
 }
 
+// withoutArrived removes the names whose files are on the server, and only wait or are being read.
+func withoutArrived(names []wire.Path, nodes []Node) []wire.Path {
+	arrived := map[wire.Path]bool{}
+	for _, n := range nodes {
+		arrived[n.Name] = n.State == NodeArrived || n.State == NodeReading
+	}
+	return slices.DeleteFunc(names, func(name wire.Path) bool { return arrived[name] })
+}
+
 // graphOf returns a run's nodes with their states, their steps and what each waits for.
-func graphOf(run *checkpoint.Run, onFailure config.OnFailure, w *Workflow) List[Node] {
+func graphOf(run *checkpoint.Run, onFailure config.OnFailure, w *Workflow) []Node {
 	index := make(map[wire.Path]int, len(run.Nodes))
 	for i, n := range run.Nodes {
 		index[n.Name] = i
@@ -81,15 +86,7 @@ func graphOf(run *checkpoint.Run, onFailure config.OnFailure, w *Workflow) List[
 		}
 	}
 	slices.SortStableFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Step, b.Step) })
-	surplus := len(nodes) - shownNodes
-	nodes = slices.DeleteFunc(nodes, func(n Node) bool {
-		if n.State != NodeStored || surplus <= 0 {
-			return false
-		}
-		surplus--
-		return true
-	})
-	return List[Node]{Count: len(run.Nodes), Items: listOf(nodes, shownNodes).Items}
+	return nodes
 }
 
 // nodeStates gives each node the state of its file or, for a glob, of the file that most needs attention.
@@ -110,6 +107,11 @@ func nodeStates(run *checkpoint.Run, index map[wire.Path]int, w *Workflow) []Nod
 	}
 	for name, outcome := range run.Files {
 		raise(name, NodeState(outcome))
+	}
+	for _, name := range w.arrived {
+		if run.Files[name] == "" {
+			raise(name, NodeArrived)
+		}
 	}
 	for _, f := range w.Waiting.Items {
 		if run.Files[f.Path] == "" {

@@ -3,6 +3,8 @@ package status
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,88 +14,100 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// rereadAfter is how many times as long as the last reading of all entries took must pass before the next.
-const rereadAfter = 200
+const (
+	// rereadFactor is how many times as long as the last reading of all entries took must pass before the next.
+	rereadFactor = 200
+	// rereadEvery is the shortest time between two such readings, unless more than checkedEntries are open.
+	rereadEvery = time.Minute
+	// checkedEntries is how many open entries are checked one by one for whether they have been removed.
+	checkedEntries = 50
+)
 
-// ledger mirrors a source's entries. It follows their changes, and reads them all again only now and then, since a
-// removal leaves no trace.
-type ledger struct {
+// entryCache is a copy of a source's entries. It follows their changes, and reads them all again only now and then,
+// since a removal leaves no trace.
+type entryCache struct {
 	remembered map[string]struct{}         // by place
-	open       map[string]*checkpoint.File // by place: those that are unfinished, failed or stuck
+	open       map[string]*checkpoint.File // by place: those that are unfinished, failed or cannot be moved
 	mark       uint64
-	rereadAt   time.Time
+	// outdated means that an entry has been written after mark.
+	outdated bool
+	// readAt and readTook describe the last reading of all entries.
+	readAt   time.Time
+	readTook time.Duration
 }
 
-func (l *ledger) note(f *checkpoint.File) {
+func (c *entryCache) put(f *checkpoint.File) {
 	place := f.Place()
-	delete(l.remembered, place)
-	delete(l.open, place)
+	delete(c.remembered, place)
+	delete(c.open, place)
 	switch {
 	case f.Absent != 0:
 	case f.State == checkpoint.Done && f.Ask == "":
-		l.remembered[place] = struct{}{}
+		c.remembered[place] = struct{}{}
 	default:
-		l.open[place] = f
+		c.open[place] = f
 	}
 }
 
-func (l *ledger) update(ctx context.Context, files checkpoint.Files) error {
-	if began := time.Now(); began.After(l.rereadAt) {
-		fresh := ledger{remembered: map[string]struct{}{}, open: map[string]*checkpoint.File{}}
-		mark, err := files.Since(ctx, 0, fresh.note)
-		if err == nil {
-			fresh.mark, fresh.rereadAt = mark, time.Now().Add(rereadAfter*time.Since(began))
-			*l = fresh
-		}
-		return err
+func (c *entryCache) update(ctx context.Context, files checkpoint.Files) error {
+	age := time.Since(c.readAt)
+	if age > rereadFactor*c.readTook && (age > rereadEvery || len(c.open) > checkedEntries) {
+		return c.readAll(ctx, files)
 	}
-	mark, err := files.Since(ctx, l.mark, l.note)
-	if err != nil {
-		return err
-	}
-	l.mark = mark
-	// A file that was mended and then moved must not stay among the failures until all are read again.
-	open := l.newestFirst()
-	for _, f := range open[:min(len(open), 5*Shown)] {
-		if now, err := files.Get(ctx, f.Place()); err != nil {
+	if c.outdated {
+		mark, err := files.Since(ctx, c.mark, c.put)
+		if err != nil {
 			return err
-		} else if now == nil {
-			delete(l.open, f.Place())
+		}
+		c.mark = mark
+		c.outdated = false
+	}
+	// A file that was fixed and then moved must not stay among the failures until all are read again.
+	open := c.newestFirst()
+	for _, f := range open[:min(len(open), checkedEntries)] {
+		stored, err := files.Get(ctx, f.Place())
+		if err != nil {
+			return err
+		}
+		if stored == nil {
+			delete(c.open, f.Place())
 		}
 	}
 	return nil
 }
 
-func (l *ledger) newestFirst() []*checkpoint.File {
-	open := make([]*checkpoint.File, 0, len(l.open))
-	for _, f := range l.open {
-		open = append(open, f)
-	}
-	slices.SortFunc(open, func(a, b *checkpoint.File) int {
-		return cmp.Or(cmp.Compare(b.Updated, a.Updated), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Location, b.Location))
-	})
-	return open
-}
-
-// readFiles adds what a source's entries say to what its instances report.
-func (r *Reader) readFiles(ctx context.Context, files checkpoint.Files, w *Workflow) error {
-	if r.ledgers[w.Name] == nil {
-		r.ledgers[w.Name] = &ledger{}
-	}
-	l := r.ledgers[w.Name]
-	if err := l.update(ctx, files); err != nil {
+func (c *entryCache) readAll(ctx context.Context, files checkpoint.Files) (err error) {
+	fresh := entryCache{remembered: map[string]struct{}{}, open: map[string]*checkpoint.File{}, readAt: time.Now()}
+	fresh.mark, err = files.Since(ctx, 0, fresh.put)
+	if err != nil {
 		return err
 	}
-	w.Remembered = len(l.remembered)
-	running := w.State != Stopped
-	// A report is a moment older than the entries, which know the files that have been begun or have ended since.
+	fresh.readTook = time.Since(fresh.readAt)
+	*c = fresh
+	return nil
+}
+
+func (c *entryCache) newestFirst() []*checkpoint.File {
+	return slices.SortedFunc(maps.Values(c.open), func(a, b *checkpoint.File) int {
+		return cmp.Or(cmp.Compare(b.Updated, a.Updated), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Location, b.Location))
+	})
+}
+
+// addEntries adds what a source's entries say to what its instances report. A report is a moment older than the
+// entries, which know the files that have been begun or have ended since.
+func (r *reading) addEntries(w *Workflow, entries *entryCache) {
+	w.Remembered = len(entries.remembered)
 	reported := map[string]health.Transfer{}
 	for _, t := range w.InProgress.Items {
 		reported[t.Path] = t
 	}
 	var transfers []health.Transfer
-	for _, f := range l.newestFirst() {
+	var failures []Failure
+	var watched []health.Waiting
+	for _, f := range entries.newestFirst() {
 		switch {
+		case f.State == checkpoint.Reading && f.Held != "":
+			w.addWaiting(f, fmt.Sprintf("its end waits for uploadGrace until %s: %s", graceEnd(f), wire.Line(f.Held)))
 		case f.State == checkpoint.Reading:
 			t, ok := reported[f.Path.String()]
 			if !ok {
@@ -101,33 +115,48 @@ func (r *Reader) readFiles(ctx context.Context, files checkpoint.Files, w *Workf
 			}
 			transfers = append(transfers, t)
 		case f.Error != "" && f.Ask != checkpoint.Replay || f.Refusal != "":
-			if w.Failed.Count++; w.Failed.Count <= Shown || r.AllFailures {
-				w.Failed.Items = append(w.Failed.Items, r.failureOf(w.Name, f))
-			}
-		case f.Ask != "" && !running:
-			if w.Waiting.Count++; w.Waiting.Count <= Shown {
-				w.Waiting.Items = append(w.Waiting.Items, health.Waiting{Path: f.Path.String(), Why: "is to be replayed"})
-			}
+			failures = append(failures, r.failureOf(w.Name, f))
+		case f.Ask != "" && w.Polled.IsZero():
+			w.addWaiting(f, "is to be replayed")
+		case f.State == checkpoint.Watched && f.Archived:
+			watched = append(watched, waitingOf(f, "is watched for more bytes until "+graceEnd(f)))
+		case f.State == checkpoint.Watched:
+			watched = append(watched, waitingOf(f, "is deleted at "+graceEnd(f)+", unless more bytes come"))
 		}
 	}
 	slices.SortFunc(transfers, func(a, b health.Transfer) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path))
 	})
-	w.InProgress = listOf(transfers, Shown)
-	w.Waiting.Items = slices.DeleteFunc(w.Waiting.Items, func(waiting health.Waiting) bool {
-		begun := slices.ContainsFunc(transfers, func(t health.Transfer) bool { return t.Path == waiting.Path })
-		if begun {
-			w.Waiting.Count--
-		}
-		return begun
+	w.InProgress = listOf(transfers)
+	w.Failed = listOf(failures)
+	w.Watched = listOf(watched)
+
+	stillWaiting := slices.DeleteFunc(w.Waiting.Items, func(waiting health.Waiting) bool {
+		return slices.ContainsFunc(transfers, func(t health.Transfer) bool { return t.Path == waiting.Path })
 	})
-	return nil
+	w.Waiting.Count -= len(w.Waiting.Items) - len(stillWaiting)
+	w.Waiting.Items = stillWaiting
 }
 
-func (r *Reader) failureOf(workflow string, f *checkpoint.File) Failure {
+func (w *Workflow) addWaiting(f *checkpoint.File, why string) {
+	w.Waiting.Count++
+	w.Waiting.Items = append(w.Waiting.Items, waitingOf(f, why))
+}
+
+func waitingOf(f *checkpoint.File, why string) health.Waiting {
+	return health.Waiting{Path: f.Path.String(), Why: why, Since: time.Unix(f.Updated, 0)}
+}
+
+// graceEnd is in the form that the page rewrites for its reader's zone.
+func graceEnd(f *checkpoint.File) string { return f.GraceUntil.Local().Format(time.RFC3339) }
+
+func (r *reading) failureOf(workflow string, f *checkpoint.File) Failure {
 	failure := Failure{
-		Path: f.Path, Location: f.Location, Time: time.Unix(f.Updated, 0), Records: f.Stored.Events.Count,
-		Error: wire.Line(strings.TrimPrefix(f.Error, string(f.Path)+": ")),
+		Path:     f.Path,
+		Location: f.Location,
+		Time:     time.Unix(f.Updated, 0),
+		Records:  f.Stored.Events.Count,
+		Error:    wire.Line(strings.TrimPrefix(f.Error, string(f.Path)+": ")),
 	}
 	switch {
 	case f.Refusal != "":
@@ -143,8 +172,9 @@ func (r *Reader) failureOf(workflow string, f *checkpoint.File) Failure {
 	case f.Unreadable:
 		failure.Advice = "It is tried again by itself. Once the cause is gone, this does it at once:"
 	default:
-		failure.Advice = "Correct the file or the option, and then go on after its last stored record:"
+		failure.Advice = "Correct the file or the option, and then resume after its last stored record:"
 	}
-	failure.Command = r.command("retry", workflow, f.Path.String())
+	failure.Command = r.Shell.command("retry", workflow, f.Path.Readable())
+	failure.DismissCommand = r.Shell.command("dismiss", workflow, f.Path.Readable())
 	return failure
 }

@@ -2,12 +2,10 @@ package status
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/health"
@@ -27,48 +25,40 @@ func stateOf(h checkpoint.Holder, now time.Time) State {
 	return Dead
 }
 
-// readLeases sets who runs the workflow, and what they report.
-func (r *Reader) readLeases(ctx context.Context, client *sftpipe.Client, local health.Report, w *Workflow) (err error) {
-	var holders []checkpoint.Holder
-	var record checkpoint.Workflow
-	if client.Store != nil {
-		if record, err = client.Store.Workflow(ctx, w.Name); err != nil {
-			return err
-		}
-		if holders, err = client.Store.Holders(ctx, w.Name); err != nil {
-			return err
-		}
-	}
+// addLeases sets the workflow's state, who runs it, and what they report.
+func (r *reading) addLeases(w *Workflow) {
 	host, _ := os.Hostname() // without one, the lease's own report serves
 	alive := r.Local != nil && len(w.Problems) > 0
-	var lastWords []string
-	for _, h := range holders {
+	var lastProblems []string
+	for _, h := range r.holders[w.Name] {
 		state := stateOf(h, time.Now())
-		if r.Local == nil && client.Broker.Hosted() {
+		if r.Local == nil && r.client.Broker.Hosted() {
 			state = Dead // a command could open the embedded broker's data, so nothing else is using it
 		}
 		if r.Local != nil && h.Host == host && h.PID == os.Getpid() {
-			h.Report = local
+			h.Report = r.localReports[w.Name]
 		}
 		if !h.Resigned {
 			w.Instances = append(w.Instances, Instance{Host: wire.Line(h.Host), PID: h.PID, State: state, Since: h.Since, Heard: h.Renewed})
 		}
 		if state == Dead {
-			lastWords = append(lastWords, h.Report.Problems...)
+			lastProblems = append(lastProblems, h.Report.Problems...)
 			continue
 		}
 		alive = true
-		w.add(h.Report)
+		w.addReport(h.Report)
 		// Asking the broker costs it a consumer, which is too much for every refresh of the page.
 		if w.Kind == config.KindSink && r.Local != nil && state == Leading {
 			w.Lag = &h.Report.Lag
 		}
 	}
-	switch {
+	switch record := r.records[w.Name]; {
 	case record.Halted():
-		w.State, w.Paused = Paused, record.WhyHalted(w.Name)
+		w.State = Paused
+		w.Paused = record.WhyHalted(w.Name)
 	case !alive:
-		w.State, w.Problems = Stopped, append(w.Problems, lastWords...)
+		w.State = Stopped
+		w.Problems = append(w.Problems, lastProblems...)
 	case len(w.Problems) > 0:
 		w.State = Unhealthy
 	default:
@@ -76,17 +66,18 @@ func (r *Reader) readLeases(ctx context.Context, client *sftpipe.Client, local h
 	}
 	slices.Sort(w.Problems)
 	w.Problems = slices.Compact(w.Problems)
-	return nil
 }
 
-// add takes in the report of one live instance.
-func (w *Workflow) add(report health.Report) {
+// addReport adds the report of one live instance.
+func (w *Workflow) addReport(report health.Report) {
 	w.Problems = append(w.Problems, report.Problems...)
 	w.reloadError = cmp.Or(w.reloadError, report.ReloadError)
-	w.InProgress = listOf(append(w.InProgress.Items, report.Transfers...), 10*Shown)
+	w.InProgress = listOf(append(w.InProgress.Items, report.Transfers...))
 	// Instances that share a source list the same directory, so the latest listing counts.
 	if backlog := report.Backlog; backlog.Polled.After(w.Polled) {
-		w.Polled, w.Waiting = backlog.Polled, listOf(backlog.Files, Shown)
-		w.Waiting.Count = backlog.Waiting
+		w.Polled = backlog.Polled
+		w.Waiting = partOf(backlog.Waiting, backlog.Files)
+		w.Skipped = partOf(backlog.Skipped, backlog.SkippedFiles)
+		w.arrived = backlog.Arrived
 	}
 }

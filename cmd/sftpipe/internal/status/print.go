@@ -9,39 +9,49 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/vbauerster/mpb/v8/decor"
+
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/plural"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// printedRecent is how many finished files and rejects are printed. More would push the failures off the screen.
-const printedRecent = 3
+const (
+	// printedRecent is how many finished files, skipped files and rejects are printed. More would push the failures off
+	// the screen.
+	printedRecent = 3
+	// mostDetailed is how many workflows get details although they have no trouble.
+	mostDetailed = 10
+)
 
-// Print writes the status for people: a table of the workflows, and then the details of each that has any.
-func (s Status) Print(out io.Writer) error {
+// Print writes the status for people: a table of the workflows, trouble first, their details, and a summary.
+// With all, it leaves nothing out that it knows.
+func (s Status) Print(out io.Writer, all bool) error {
 	var text bytes.Buffer
-	p := printer{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), s.Time}
+	p := printer{table: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: s.Time, recent: printedRecent}
+	if all {
+		p.recent = Shown
+	} else {
+		s = s.Cut(Shown)
+	}
+	workflows := troubleFirst(s.Workflows)
 	p.line("WORKFLOW\tKIND\tSTATE\tLEADER\tWAITING\tIN PROGRESS\tDONE\tFAILED\tREJECTS\tLAG")
-	for _, w := range s.Workflows {
-		waiting, lag := "-", "-"
-		if !w.Polled.IsZero() || w.Waiting.Count > 0 {
-			waiting = strconv.Itoa(w.Waiting.Count)
+	for _, w := range workflows {
+		p.row(w)
+	}
+	var omitted int64
+	for _, w := range workflows {
+		if all || len(workflows) <= mostDetailed || len(w.Troubles) > 0 || w.SlowPath != "" {
+			p.workflow(w)
+		} else {
+			omitted++
 		}
-		if w.Lag != nil {
-			lag = strconv.FormatUint(*w.Lag, 10)
-		}
-		p.line("%s\t%s\t%s\t%s\t%s\t%d\t%d\t%d\t%d\t%s", w.Name, w.Kind, w.State, leaders(w.Instances),
-			waiting, w.InProgress.Count, max(w.Done.Count, w.Remembered), w.Failed.Count, w.Rejects.Count, lag)
 	}
-	if s.ReloadError != "" {
-		p.line("\nThe running process has refused its new configuration, and keeps the old one: %s", s.ReloadError)
+	if omitted > 0 {
+		p.line("\nFor the details of the %s without trouble, give a name or --all.", plural.Count(omitted, "workflow"))
 	}
-	for _, w := range s.Workflows {
-		p.workflow(w)
-	}
-	for _, name := range s.Retired {
-		p.line("\n%s", RetiredAdvice(name))
-	}
+	p.process(s)
 	if err := p.table.Flush(); err != nil {
 		return err
 	}
@@ -52,6 +62,34 @@ func (s Status) Print(out io.Writer) error {
 // RetiredAdvice says what to do about a workflow that has stored state and is not configured.
 func RetiredAdvice(name string) string {
 	return fmt.Sprintf(`%s has state in the broker and is not in this configuration. If it is retired, run "sftpipe forget %[1]s".`, wire.Line(name))
+}
+
+type printer struct {
+	table  *tabwriter.Writer
+	now    time.Time
+	recent int
+}
+
+func (p printer) line(format string, args ...any) { fmt.Fprintf(p.table, format+"\n", args...) }
+
+func (p printer) when(t time.Time) string {
+	t = t.Local()
+	if t.Format(time.DateOnly) == p.now.Local().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format(time.DateTime)
+}
+
+func (p printer) row(w Workflow) {
+	waiting, lag := "-", "-"
+	if !w.Polled.IsZero() || w.Waiting.Count > 0 {
+		waiting = strconv.Itoa(w.Waiting.Count)
+	}
+	if w.Lag != nil {
+		lag = strconv.FormatUint(*w.Lag, 10)
+	}
+	p.line("%s\t%s\t%s\t%s\t%s\t%d\t%d\t%d\t%d\t%s", w.Name, w.Kind, w.State, leaders(w.Instances),
+		waiting, w.InProgress.Count, max(w.Done.Count, w.Remembered), w.Failed.Count, w.Rejects.Count, lag)
 }
 
 func leaders(instances []Instance) string {
@@ -69,37 +107,57 @@ func leaders(instances []Instance) string {
 	return strings.Join(names, ", ")
 }
 
-type printer struct {
-	table *tabwriter.Writer
-	now   time.Time
-}
-
-func (p printer) line(format string, args ...any) { fmt.Fprintf(p.table, format+"\n", args...) }
-
-func (p printer) when(t time.Time) string {
-	if t = t.Local(); t.Format(time.DateOnly) == p.now.Local().Format(time.DateOnly) {
-		return t.Format(time.TimeOnly)
+// process prints what concerns no single workflow.
+func (p printer) process(s Status) {
+	p.line("")
+	if s.ReloadError != "" {
+		p.line("The running process has refused its new configuration, and keeps the old one: %s", s.ReloadError)
 	}
-	return t.Format(time.DateTime)
+	for _, name := range s.Retired {
+		p.line("%s", RetiredAdvice(name))
+	}
+	switch storage := s.Storage; {
+	case storage == nil:
+	case storage.Limit == 0:
+		p.line("Broker storage: % .1f used.", decor.SizeB1024(storage.Used))
+	default:
+		p.line("Broker storage: % .1f of % .1f used.", decor.SizeB1024(storage.Used), decor.SizeB1024(storage.Limit))
+	}
+	p.line("Times are in %s.", p.now.Local().Format("MST"))
+	p.line("Summary: %s.", s.Summary.Text)
 }
 
-// heading begins a list, of which it returns the part to print.
-func heading[T any](p printer, title string, list List[T], limit int, more string) []T {
-	items := list.Items[:min(len(list.Items), limit)]
-	if len(items) < list.Count {
-		p.line("  %s (%d of %d%s):", title, len(items), list.Count, more)
-	} else if len(items) > 0 {
+// heading begins a list, and returns its items. more says how to see those that are left out.
+func heading[T any](p printer, title string, list List[T], more string) []T {
+	switch {
+	case len(list.Items) < list.Count:
+		p.line("  %s (%d of %d; %s):", title, len(list.Items), list.Count, more)
+	case list.Count > 0:
 		p.line("  %s:", title)
 	}
-	return items
+	return list.Items
 }
 
+const (
+	moreByAll     = "--all lists the rest"
+	moreByCheck   = `"sftpipe check" lists all`
+	moreByHistory = `"sftpipe history" lists all`
+)
+
 func (p printer) workflow(w Workflow) {
-	from, to, all := w.URL, w.Subject, "; --all lists the rest"
 	if w.Kind == config.KindSink {
-		from, to, all = to, from, ""
+		p.line("\n%s: %s -> %s", w.Name, w.Subject, w.URL)
+	} else {
+		p.line("\n%s: %s -> %s", w.Name, w.URL, w.Subject)
 	}
-	p.line("\n%s: %s -> %s", w.Name, from, to)
+	p.troubles(w)
+	if w.Batch != nil {
+		p.batch(w.Batch)
+	}
+	p.files(w)
+}
+
+func (p printer) troubles(w Workflow) {
 	for _, i := range w.Instances {
 		if i.State == Dead {
 			p.line("  Process %d on %s was last heard of at %s.", i.PID, i.Host, p.when(i.Heard))
@@ -111,10 +169,20 @@ func (p printer) workflow(w Workflow) {
 	for _, problem := range w.Problems {
 		p.line("  Problem: %s", problem)
 	}
-	for _, f := range heading(p, "Failed", w.Failed, len(w.Failed.Items), all) {
+	if w.Silence != nil {
+		p.line("  Silent: no file has come since %s.", p.when(w.Silence.Since))
+	}
+	if w.SlowPath != "" {
+		p.line("  Slow: %s", w.SlowPath)
+	}
+	moreFailures := moreByAll
+	if w.Kind == config.KindSink {
+		moreFailures = moreByHistory
+	}
+	for _, f := range heading(p, "Failed", w.Failed, moreFailures) {
 		p.failure(f)
 	}
-	for _, r := range heading(p, "Rejects", w.Rejects, printedRecent, "") {
+	for _, r := range heading(p, "Rejects", w.Rejects.cut(p.recent), "the latest") {
 		p.line("    %s\t%s\t%s", p.when(r.Time), r.Origin, r.Reason)
 	}
 	if w.RejectsCommand != "" {
@@ -123,26 +191,55 @@ func (p printer) workflow(w Workflow) {
 	for _, warning := range w.Warnings {
 		p.line("  At %s %s", p.when(warning.Time), warning.Text)
 	}
-	if w.Batch != nil {
-		p.batch(w.Batch)
+}
+
+func (p printer) files(w Workflow) {
+	for _, t := range heading(p, "In progress", w.InProgress, moreByAll) {
+		p.line("    %s\t%s", readable(t.Path), progressOf(t))
 	}
-	for _, t := range heading(p, "In progress", w.InProgress, Shown, "") {
-		if t.Size > 0 && t.Bytes > 0 {
-			p.line("    %s\t%s, %d%%", t.Path, plural.Count(t.Records, "record"), min(100, 100*t.Bytes/t.Size))
+	for _, f := range heading(p, "Waiting", w.Waiting, moreByCheck) {
+		if f.Since.IsZero() {
+			p.line("    %s\t%s", readable(f.Path), f.Why)
 		} else {
-			p.line("    %s\t%s", t.Path, plural.Count(t.Records, "record"))
+			p.line("    %s\t%s (for %s)", readable(f.Path), f.Why, roughly(p.now.Sub(f.Since)))
 		}
 	}
-	for _, f := range heading(p, "Waiting", w.Waiting, Shown, "") {
-		p.line("    %s\t%s", f.Path, f.Why)
+	for _, f := range heading(p, "Watched in case the upload resumes", w.Watched.cut(p.recent), "the latest") {
+		p.line("    %s\t%s", readable(f.Path), f.Why)
 	}
-	for _, f := range heading(p, "Done", w.Done, printedRecent, "") {
-		rejected := ""
-		if f.Rejected > 0 {
-			rejected = fmt.Sprintf(", %d rejected", f.Rejected)
-		}
-		p.line("    %s\t%s\t%s%s", p.when(f.Time), f.Path, plural.Count(f.Records, "event"), rejected)
+	for _, f := range heading(p, "Skipped", w.Skipped.cut(p.recent), moreByCheck) {
+		p.line("    %s\t%s", readable(f.Path), f.Why)
 	}
+	for _, f := range heading(p, "Done", w.Done.cut(p.recent), moreByHistory) {
+		p.line("    %s\t%s\t%s", p.when(f.Time), f.Path.Readable(), outcomeOf(f))
+	}
+}
+
+// readable turns a report's percent-encoded path into the form for people.
+func readable(encoded string) string {
+	path, err := wire.ParsePath(encoded)
+	if err != nil {
+		return wire.Line(encoded)
+	}
+	return path.Readable()
+}
+
+func progressOf(t health.Transfer) string {
+	records := plural.Count(t.Records, "record")
+	if t.Size > 0 && t.Bytes > 0 {
+		return fmt.Sprintf("%s, %d%%", records, min(100, 100*t.Bytes/t.Size))
+	}
+	return records
+}
+
+func outcomeOf(f Done) string {
+	switch {
+	case f.Duplicate:
+		return "a duplicate"
+	case f.Rejected > 0:
+		return fmt.Sprintf("%s, %d rejected", plural.Count(f.Records, "event"), f.Rejected)
+	}
+	return plural.Count(f.Records, "event")
 }
 
 func (p printer) failure(f Failure) {
@@ -151,41 +248,49 @@ func (p printer) failure(f Failure) {
 		facts += ", with " + plural.Count(f.Records, "event") + " stored"
 	}
 	if f.Location != "" {
-		facts += ", now in " + f.Location.String()
+		facts += ", now in " + f.Location.Readable()
 	}
-	p.line("    %s (%s)\n      %s\n      %s", f.Path, facts, f.Error, f.Advice)
+	p.line("    %s (%s)\n      %s\n      %s", f.Path.Readable(), facts, f.Error, f.Advice)
 	if f.Command != "" {
 		p.line("        %s", f.Command)
 	}
 }
 
 func (p printer) batch(b *Batch) {
-	if run := b.Open; run != nil {
-		facts := "open since " + p.when(run.Opened)
-		if run.Overdue {
-			facts += ", overdue"
-		} else if !run.Deadline.IsZero() {
-			facts += ", due at " + p.when(run.Deadline)
-		}
-		if run.Missing.Count > 0 {
-			facts += ", lacks " + Names(run.Missing)
-		}
-		p.line("  Run %s: %s", run.ID, facts)
-		for _, n := range run.Nodes.Items {
-			state := string(n.State)
-			if n.WaitsFor != "" {
-				state += ", waits for " + n.WaitsFor.String()
-			}
-			p.line("    step %d\t%s\t%s", n.Step, n.Name, state)
-		}
-		if more := run.Nodes.Count - len(run.Nodes.Items); more > 0 {
-			p.line("    and %d more", more)
-		}
+	if b.Open != nil {
+		p.openRun(*b.Open)
 	}
-	for _, run := range heading(p, "Runs that ended without all their files", b.Late, shownLate, "") {
-		p.line("    %s\tlacks %s", run.ID, Names(run.Missing))
+	for _, run := range heading(p, "Runs that ended without all their files", b.Late, moreByAll) {
+		if run.Missing.Count > 0 {
+			p.line("    %s\tlacks %s", run.ID, joinPaths(run.Missing))
+		} else {
+			p.line("    %s\tthe rest has arrived", run.ID)
+		}
 	}
 	if !b.Next.IsZero() {
 		p.line("  The next run starts at %s.", p.when(b.Next))
+	}
+}
+
+func (p printer) openRun(run Run) {
+	facts := "open since " + p.when(run.Opened)
+	if run.Overdue {
+		facts += ", overdue"
+	} else if !run.Deadline.IsZero() {
+		facts += ", due at " + p.when(run.Deadline)
+	}
+	if run.Missing.Count > 0 {
+		facts += ", lacks " + joinPaths(run.Missing)
+	}
+	p.line("  Run %s: %s", run.ID, facts)
+	for _, n := range run.Nodes.Items {
+		state := string(n.State)
+		if n.WaitsFor != "" {
+			state += ", waits for " + n.WaitsFor.Readable()
+		}
+		p.line("    step %d\t%s\t%s", n.Step, n.Name.Readable(), state)
+	}
+	if more := run.Nodes.Count - len(run.Nodes.Items); more > 0 {
+		p.line("    and %d more; %s", more, moreByAll)
 	}
 }

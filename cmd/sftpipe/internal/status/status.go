@@ -1,12 +1,13 @@
 // Package status gathers the state of a configuration's workflows from the broker, for the status command and the page.
 //
-// It stores nothing and consumes nothing. Every list is bounded and stands beside its full count. Every text is one
-// printable line, with paths percent-encoded. The JSON form is a public interface: fields are added and never changed.
+// It stores nothing and consumes nothing. Every list stands beside its full count. Every text is one printable line, and
+// members that are paths are percent-encoded. The JSON form is a public interface: fields are added and never changed.
 package status
 
 import (
 	"time"
 
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/history"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -15,8 +16,12 @@ import (
 // Status is all workflows at one moment.
 type Status struct {
 	Time time.Time `json:"time"`
+	// Summary names the trouble of the process and of all workflows.
+	Summary Summary `json:"summary"`
 	// Broker says where the broker is. It is empty while there is no connection, or no answer.
 	Broker string `json:"broker"`
+	// Storage is nil if the broker does not say.
+	Storage *Storage `json:"storage,omitempty"`
 	// Error says what could not be read, so that the rest may be incomplete.
 	Error string `json:"error,omitempty"`
 	// ReloadError says why a running process has refused its latest configuration, and keeps the one before.
@@ -24,6 +29,13 @@ type Status struct {
 	Workflows   []Workflow `json:"workflows"`
 	// Retired are the workflows that have checkpoints and are not in the configuration.
 	Retired []string `json:"retired"`
+}
+
+// Storage is the disk space that the streams of sftpipe's account take on the broker, in bytes.
+type Storage struct {
+	Used int64 `json:"used"`
+	// Limit is 0 if there is none, or it is not known.
+	Limit int64 `json:"limit,omitempty"`
 }
 
 // State sums up a workflow or an instance.
@@ -53,6 +65,8 @@ type Workflow struct {
 	URL     string      `json:"url"`
 	Subject string      `json:"subject"`
 	State   State       `json:"state"`
+	// Troubles are what needs a person's attention, the worst first. A Healthy workflow can have some.
+	Troubles []Trouble `json:"troubles"`
 	// Paused says why a paused workflow does not run.
 	Paused string `json:"paused,omitempty"`
 	// Problems say why it is unhealthy, or with what error it stopped.
@@ -60,19 +74,28 @@ type Workflow struct {
 	Instances []Instance `json:"instances"`
 	// Polled is when a running source last listed its directory.
 	Polled time.Time `json:"polled,omitzero"`
+	// SlowPath says why a source publishes slowly, and how to end that.
+	SlowPath string `json:"slowPath,omitempty"`
+	// Silence is set while no file has come to a source for expectEvery.
+	Silence *Silence `json:"silence,omitempty"`
 
-	// Waiting is known only while a source runs.
+	// Waiting and Skipped, the files that a filter leaves on the server, are known only while a source runs.
 	Waiting    List[health.Waiting]  `json:"waiting"`
+	Skipped    List[health.Waiting]  `json:"skipped"`
 	InProgress List[health.Transfer] `json:"inProgress"`
-	// Done is what the notices still tell of, newest first.
+	// Watched are delivered files that are checked for more bytes until their uploadGrace ends, newest first.
+	Watched List[health.Waiting] `json:"watched"`
+	// Done counts the notices of finished files, and has the latest, newest first.
 	Done List[Done] `json:"done"`
 	// Remembered counts the finished files that lie on the server and are not taken again.
 	Remembered int `json:"remembered"`
-	// Failed and Rejects are newest first.
-	Failed  List[Failure] `json:"failed"`
-	Rejects List[Reject]  `json:"rejects"`
-	// RejectsCommand prints the rejects, if there are any.
+	// Failed and Rejects, which are the open ones, are newest first.
+	Failed  List[Failure]        `json:"failed"`
+	Rejects List[history.Reject] `json:"rejects"`
+	// RejectsCommand lists the rejects, if there are any.
 	RejectsCommand string `json:"rejectsCommand,omitempty"`
+	// Commands repair the rejects, and list the files of which there are too many to report.
+	Commands []Command `json:"commands"`
 	// Warnings are the latest notices of trouble that is no one file's, newest first.
 	Warnings []Warning `json:"warnings"`
 
@@ -81,6 +104,15 @@ type Workflow struct {
 	Batch *Batch  `json:"batch,omitempty"`
 
 	reloadError string
+	// arrived are the nodes of the open run whose files are on the server.
+	arrived []string
+	// failedRun is the batch's last run that ended, if that failed.
+	failedRun string
+}
+
+// Silence is a time without files.
+type Silence struct {
+	Since time.Time `json:"since"`
 }
 
 // List is the first few of Count things.
@@ -105,6 +137,8 @@ type Done struct {
 	Size     int64     `json:"size"`
 	Records  int64     `json:"records"`
 	Rejected int64     `json:"rejected"`
+	// Duplicate marks a file that gave no events because an earlier one had the same bytes.
+	Duplicate bool `json:"duplicate,omitempty"`
 }
 
 // Failure is a file that failed, or that could not be moved or deleted.
@@ -119,15 +153,8 @@ type Failure struct {
 	// Advice says what to do, and Command, if any, does it in a POSIX shell.
 	Advice  string `json:"advice"`
 	Command string `json:"command,omitempty"`
-}
-
-// Reject is a record that is no event, or an event that is in no file.
-type Reject struct {
-	Time time.Time `json:"time"`
-	// Origin names the file and record, or the subject and sequence.
-	Origin  string `json:"origin"`
-	Reason  string `json:"reason"`
-	Excerpt string `json:"excerpt"`
+	// DismissCommand gives the file up.
+	DismissCommand string `json:"dismissCommand,omitempty"`
 }
 
 // Warning is a notice of trouble, in words.
@@ -135,8 +162,6 @@ type Warning struct {
 	Time time.Time `json:"time"`
 	Kind wire.Kind `json:"kind"`
 	Text string    `json:"text"`
-
-	run string // of a batch
 }
 
 // Batch is the state of a source's runs.
@@ -154,7 +179,7 @@ type Run struct {
 	Opened   time.Time `json:"opened"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	Overdue  bool      `json:"overdue"`
-	// Missing are the names, manifest and marker included, that the run still lacks.
+	// Missing are the names, manifest and marker included, that have yet to arrive or have failed.
 	Missing List[wire.Path] `json:"missing"`
 	// Nodes are in the order of their steps. Where not all are listed, stored ones are left out first.
 	Nodes List[Node] `json:"nodes"`
@@ -183,8 +208,3 @@ const (
 	NodeFailed   NodeState = "failed"
 	NodeSkipped  NodeState = "skipped"
 )
-
-// listOf cuts items to a limit. Its Items are never nil, so that scripts always find an array.
-func listOf[T any](items []T, limit int) List[T] {
-	return List[T]{Count: len(items), Items: append([]T{}, items[:min(len(items), limit)]...)}
-}

@@ -24,8 +24,8 @@ import (
 	"github.com/sftpipe/sftpipe/test/rig"
 )
 
-// reading returns a function that reads the status as another process does.
-func reading(t *testing.T, w *apptest.World, o Options) func() Status {
+// readerOf returns a function that reads the status as another process does.
+func readerOf(t *testing.T, w *apptest.World, o Options) func() Status {
 	t.Helper()
 	client, err := sftpipe.Provision(t.Context(), o.Config, sftpipe.Options{Logger: w.Log()})
 	if err != nil {
@@ -54,7 +54,7 @@ func awaitPrinted(t *testing.T, read func() Status, patterns ...string) {
 	}()
 	rig.Await(t, strings.Join(patterns, " and "), func() bool {
 		text.Reset()
-		return read().Print(&text) == nil &&
+		return read().Print(&text, false) == nil &&
 			!slices.ContainsFunc(patterns, func(p string) bool { return !regexp.MustCompile("(?m)" + p).MatchString(text.String()) })
 	})
 }
@@ -67,22 +67,23 @@ func TestListsAreBoundedAndCountsAreWhole(t *testing.T) {
 	}
 	cfg := w.Config("sources: {orders: {url: SFTP/in/, QUICK, sortBy: 'file:name'}}")
 	_ = sftpipe.New(cfg, sftpipe.Options{Logger: w.Log()}).Once(t.Context()) // it fails, as is meant
-	read := reading(t, w, Options{Config: cfg})
+	read := readerOf(t, w, Options{Config: cfg})
 	awaitPrinted(t, read, `^orders +source +stopped +- +- +0 +15 +15 +15 +-$`, `Failed \(10 of 15; --all lists the rest\)`,
-		`Rejects \(3 of 15\):\n.* 14.csv #2 +line 3`, `See them with: sftpipe tail --rejects orders`, `1 event, 1 rejected`)
-	if excerpt := read().Workflows[0].Rejects.Items[0].Excerpt; excerpt != "2,"+strings.Repeat("ü", 79)+"…" {
+		`Rejects \(3 of 15; the latest\):\n.* 14.csv #2 +line 3`, `See them with: sftpipe rejects list orders`, `1 event, 1 rejected`,
+`^Summary: orders: stopped, 15 failed files, 15 rejects`, `^Broker storage: \d`)
+	if excerpt := read().Workflows[0].Rejects.Items[0].Excerpt; excerpt != "2,"+strings.Repeat("ü", 249)+"…" {
 		t.Errorf("the excerpt is %q", excerpt)
 	}
-	if all := reading(t, w, Options{Config: cfg, AllFailures: true})().Workflows[0].Failed; len(all.Items) != 15 {
+	if all := read().Workflows[0].Failed; len(all.Items) != 15 {
 		t.Errorf("%d are listed", len(all.Items))
 	}
 }
 
-func TestAReaderFollowsAFileUntilItIsMendedAndGone(t *testing.T) {
+func TestAReaderFollowsAFileUntilItIsFixedAndGone(t *testing.T) {
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.json", []byte("{"))
 	cfg := w.Config("checkpoint: {leaseTimeout: 3s}\nsources: {orders: {url: SFTP/in/, QUICK, move: .done}}")
-	read := reading(t, w, Options{Config: cfg})
+	read := readerOf(t, w, Options{Config: cfg})
 	_, stop := w.Run(cfg)
 	awaitPrinted(t, read, `healthy .* 0 +0 +1 +0 +-$`, `^ +line 1: `, `sftpipe retry orders a.json$`)
 	w.SFTP.Put("in/a.json", []byte(`{"a":1}`))
@@ -103,7 +104,7 @@ func TestLagOfAStoppedSink(t *testing.T) {
 			w := apptest.New(t)
 			w.NATS.Create(jetstream.StreamConfig{Name: "EVENTS", Subjects: []string{"events.*"}, Retention: retention})
 			cfg := w.Config("sinks: {export: {url: SFTP/out/, subject: events.ours}}")
-			read := reading(t, w, Options{Config: cfg})
+			read := readerOf(t, w, Options{Config: cfg})
 			for _, n := range []int{0, 3, 2} {
 				for _, subject := range slices.Repeat([]string{"events.ours", "events.theirs"}, n) {
 					if _, err := w.NATS.JS.Publish(t.Context(), subject, []byte("x")); err != nil {
@@ -125,22 +126,24 @@ func TestABatchSaysWhatItWaitsFor(t *testing.T) {
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	w.SFTP.Put("in/c.csv", []byte("id\n1\n"))
 	cfg := w.Config("sources: {night: {url: SFTP/in/, QUICK, batch: {deadline: 1ms, dependsOn: {c.csv: [a.csv, b.csv]}}}}")
-	read := reading(t, w, Options{Config: cfg})
+	read := readerOf(t, w, Options{Config: cfg})
 	w.Run(cfg)
-	awaitPrinted(t, read, `^night +source +unhealthy`, `Run night-.*, overdue, lacks .*b.csv`,
+	awaitPrinted(t, read, `^night +source +unhealthy`, `Run night-.*, overdue, lacks b.csv$`, `^Summary: night: batch overdue`,
 		`step 1 +a.csv +stored\n +step 1 +b.csv +expected\n +step 2 +c.csv +arrived, waits for b.csv`)
 	if warnings := read().Workflows[0].Warnings; len(warnings) > 0 {
 		t.Errorf("the open run is told of twice: %v", warnings)
 	}
 	w.SFTP.Put("in/b.csv", []byte("id\n1\n"))
-	awaitPrinted(t, read, `the run night-.*-1 passed its deadline; it lacked .*b.csv`)
+	awaitPrinted(t, read, `c.csv +1 event`)
+	rig.Await(t, "no warning of the run that has completed", func() bool {
+		return !slices.ContainsFunc(read().Workflows[0].Warnings, func(n Warning) bool { return strings.Contains(n.Text, "-1 passed") })
+	})
 }
 
 func TestNoticesOfTrouble(t *testing.T) {
 	w := apptest.New(t)
 	w.NATS.Create(jetstream.StreamConfig{Name: wire.NoticeStream, Subjects: []string{wire.NoticeSubjects}})
 	for i, n := range []wire.Notice{
-		{Workflow: "orders", Kind: wire.SourceSilent, Since: time.Now()},
 		{Workflow: "orders", Kind: wire.BatchFailed, Batch: "r1", Error: "the next run has started", Missing: []wire.Path{"a\n.csv"}},
 		{Workflow: "export", Kind: wire.SinkGap, Gap: &wire.Gap{FirstSequence: 3, LastSequence: 9}},
 		{Workflow: "export", Kind: wire.FileFailed, File: &wire.File{Path: "a.bin"}, Error: "its checksum is wrong"},
@@ -153,8 +156,9 @@ func TestNoticesOfTrouble(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	cfg := w.Config("sources: {orders: {url: SFTP/in/}}\nsinks: {export: {url: SFTP/out/, subject: files.orders}}")
-	awaitPrinted(t, reading(t, w, Options{Config: cfg}), "no file had come since", `the run r1 failed: the next run has started; it lacked a%0A.csv`,
+	cfg := w.Config("sources: {orders: {url: SFTP/in/, batch: {dependsOn: {b.csv: [a.csv]}}}}\nsinks: {export: {url: SFTP/out/, subject: files.orders}}")
+	awaitPrinted(t, readerOf(t, w, Options{Config: cfg}), `the run r1 failed: the next run has started; it did not deliver a%0A.csv`,
+`^Summary: orders: stopped, batch failed; export: stopped, 1 failed file, events lost`,
 		"the events 3 to 9 left the stream", `a.bin .*\n +its checksum is wrong`)
 }
 
@@ -163,12 +167,12 @@ func TestGraphOfAManifest(t *testing.T) {
 		Nodes: []checkpoint.Node{{Name: "z", Stage: 3}, {Name: "a", Stage: 1}, {Name: "part-*", Glob: true, Stage: 2}, {Name: "b", Stage: 1}},
 		Files: map[string]checkpoint.Outcome{"a": checkpoint.FileStored, "b": checkpoint.FileFailed},
 	}
-	w := &Workflow{Waiting: listOf([]health.Waiting{{Path: "part-1"}}, Shown)}
+	w := &Workflow{Waiting: listOf([]health.Waiting{{Path: "part-1"}})}
 	for onFailure, want := range map[config.OnFailure]string{
 		config.OnFailureHold:     "[{a stored 1 [] } {b failed 1 [] } {part-* arrived 2 [] b} {z expected 3 [] b}]",
 		config.OnFailureContinue: "[{a stored 1 [] } {b failed 1 [] } {part-* arrived 2 [] } {z expected 3 [] part-*}]",
 	} {
-		if got := fmt.Sprint(graphOf(run, onFailure, w).Items); got != want {
+		if got := fmt.Sprint(graphOf(run, onFailure, w)); got != want {
 			t.Errorf("%s: got %s, want %s", onFailure, got, want)
 		}
 	}
@@ -176,7 +180,8 @@ func TestGraphOfAManifest(t *testing.T) {
 		name := fmt.Sprint("done-", i)
 		run.Nodes, run.Files[name] = append(run.Nodes, checkpoint.Node{Name: wire.Path(name), Stage: 1}), checkpoint.FileStored
 	}
-	if got := graphOf(run, config.OnFailureHold, w); got.Count != 104 || len(got.Items) != shownNodes || got.Items[shownNodes-1].Name != "z" {
+	got := Run{Nodes: listOf(graphOf(run, config.OnFailureHold, w))}.cut(Shown).Nodes
+	if got.Count != 104 || len(got.Items) != 40 || got.Items[39].Name != "z" {
 		t.Errorf("a large graph must keep what is unfinished: %v", got)
 	}
 }
@@ -195,9 +200,9 @@ func TestStateOfALease(t *testing.T) {
 }
 
 func TestAShellReadsASuggestedCommandAsItIsMeant(t *testing.T) {
-	r := Reader{Options: Options{ConfigFile: "my config.yaml"}}
+	shell := Shell{ConfigFile: "my config.yaml"}
 	for _, name := range []string{"a.csv", "a b", "it's", `"$(echo x)"`, "`echo x`", "~", "*", "#a", `a\b`, "a;echo x", "{a,b}", "Zürich", "--help"} {
-		out, err := exec.CommandContext(t.Context(), "sh", "-c", `sftpipe() { printf '%s|' "$@"; }; `+r.command("retry", "orders", name)).Output()
+		out, err := exec.CommandContext(t.Context(), "sh", "-c", `sftpipe() { printf '%s|' "$@"; }; `+shell.command("retry", "orders", name)).Output()
 		want := "retry|-c|my config.yaml|orders|" + strings.Replace(name, "--", "--|--", 1) + "|"
 		if err != nil || string(out) != want {
 			t.Errorf("got %s, %v; want %s", out, err, want)

@@ -9,12 +9,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/health"
 )
 
-// scrapePatience is how long a scrape waits for the one metric that comes from the broker.
-const scrapePatience = 2 * time.Second
+// scrapeTimeout is how long a scrape waits for the metrics that come from the broker.
+const scrapeTimeout = 2 * time.Second
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("sftpipe_"+name, help, labels, nil)
@@ -25,6 +26,8 @@ var (
 	buildInfo        = describe("build_info", "Always 1.", "version")
 	brokerConnected  = describe("broker_connected", "1 while there is a connection to the broker.")
 	brokerReconnects = describe("broker_reconnects_total", "Connections to the broker that replaced a lost one.")
+	storageUsed      = describe("broker_storage_used_bytes", "Disk space that the account's streams take on the broker.")
+	storageLimit     = describe("broker_storage_limit_bytes", "The most disk space that they may take.")
 	configValid      = describe("config_valid", "0 while the latest configuration is refused and the one before keeps running.")
 
 	workflowInfo = describe("workflow_info", "Always 1.", "workflow", "kind")
@@ -36,8 +39,10 @@ var (
 	rejects      = describe("rejects_total", "Records and events that were rejected.", "workflow")
 	files        = describe("files_total", "Files that were read or written, by outcome.", "workflow", "outcome")
 	reconnects   = describe("reconnects_total", "Connections to the SFTP server that replaced a lost one.", "workflow")
+	openRejects  = describe("open_rejects", "Rejects that are neither repaired nor dismissed.", "workflow")
 
-	failedFiles   = describe("failed_files", "A source's files that have failed and are not yet mended.", "workflow")
+	silent        = describe("silent", "1 while no file has come to a source for expectEvery.", "workflow")
+	failedFiles   = describe("failed_files", "A source's files that have failed and are not yet fixed.", "workflow")
 	waitingFiles  = describe("waiting_files", "Files that a source's last poll selected and has not taken.", "workflow")
 	oldestWaiting = describe("oldest_waiting_file_age_seconds", "Time since the longest waiting file was first seen, or 0.", "workflow")
 	lastPoll      = describe("last_poll_timestamp_seconds", "When a source last listed its directory without fault.", "workflow")
@@ -88,14 +93,26 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for _, w := range c.Connector.Status() {
 		out.workflow(w.Workflow, w.Report)
 	}
-	// A counter forgets at a restart that a file is still to be mended, and the checkpoints do not.
-	ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	if now, ok := c.snapshots.get(ctx); ok && now.Error == "" {
-		for _, w := range now.Workflows {
-			if w.Kind == config.KindSource {
-				out.gauge(failedFiles, float64(w.Failed.Count), w.Name)
-			}
+	if now, ok := c.status.get(ctx); ok && now.Error == "" {
+		out.stored(now)
+	}
+}
+
+// stored gives the metrics that come from the broker. They cover all instances, and outlast a restart.
+func (out scrape) stored(now status.Status) {
+	if storage := now.Storage; storage != nil {
+		out.gauge(storageUsed, float64(storage.Used))
+		if storage.Limit > 0 {
+			out.gauge(storageLimit, float64(storage.Limit))
+		}
+	}
+	for _, w := range now.Workflows {
+		out.gauge(openRejects, float64(w.Rejects.Count), w.Name)
+		if w.Kind == config.KindSource {
+			out.gauge(failedFiles, float64(w.Failed.Count), w.Name)
+			out.flag(silent, w.Silence != nil && w.State != status.Paused, w.Name)
 		}
 	}
 }

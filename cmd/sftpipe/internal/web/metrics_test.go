@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/sftpipe/sftpipe/internal/natstest"
 	"github.com/sftpipe/sftpipe/test/apptest"
 )
 
@@ -33,15 +36,23 @@ const markup = `<img src=x onerror=alert(1)>'$(x).json`
 // troubledNight runs workflows that between them have every kind of thing to show, and returns once they have.
 func troubledNight(t *testing.T) (*apptest.World, *site) {
 	w := apptest.New(t)
+	w.NATS = natstest.Start(t, func(o *server.Options) {
+		if err := o.ProcessConfigString("accounts: {A: {jetstream: {max_file: 1GB}, users: [{user: u}]}}, no_auth_user: u"); err != nil {
+			t.Fatal(err)
+		}
+	})
 	w.SFTP.Put("in/monday.csv", []byte("id,city\n1,Leeds\n2,York,<b>surplus</b>\n3,Bath\n"))
+	w.SFTP.Put("in/readme.pdf", nil)
 	w.SFTP.Put("in/"+markup, []byte("{"))
+	w.SFTP.Put("bank/.keep", nil)
 	w.SFTP.Put("night/customers.csv", []byte("id\n1\n"))
 	w.SFTP.Put("night/invoices.csv", []byte("id\n1\n"))
 	w.SFTP.Put("big/history.csv", []byte("id,note\n"+strings.Repeat("1,"+strings.Repeat("x", 1021)+"\n", 8<<10)))
 	apptest.Hold(t, w.SFTP, "big/history.csv", 5<<20)
 	a, _ := w.Run(w.Config(`
 sources:
-  orders: {url: SFTP/in/, QUICK, moveFailed: .failed}
+  orders: {url: SFTP/in/, QUICK, moveFailed: .failed, excludeExt: pdf}
+  bank: {url: SFTP/bank/, QUICK, expectEvery: 1ms}
   archive: {url: SFTP/big/, QUICK, soTimeout: 10m, serverAliveInterval: 0}
   nightly:
     {url: SFTP/night/, QUICK, batch: {deadline: 1ms, dependsOn: {invoices.csv: [customers.csv, prices.csv], payments.csv: [invoices.csv]}}}
@@ -56,7 +67,8 @@ sinks:
 		`sftpipe_failed_files{workflow="orders"} 1`, `sftpipe_healthy{workflow="orders"} 1`, `sftpipe_leader{workflow="orders"} 1`,
 		`sftpipe_events_total{workflow="export"} 2`, `sftpipe_sink_lag_events{workflow="export"} 0`, `sftpipe_sink_lag_events{workflow="slow"} 2`,
 		`sftpipe_events_total{workflow="nightly"} 1`, `sftpipe_waiting_files{workflow="nightly"} 1`, `sftpipe_overdue_batches{workflow="nightly"} 1`,
-		`sftpipe_healthy{workflow="nightly"} 0`, `sftpipe_build_info{version="v1.2.3"} 1`)
+		`sftpipe_silent{workflow="bank"} 1`, `sftpipe_silent{workflow="orders"} 0`, `sftpipe_open_rejects{workflow="orders"} 1`,
+		`sftpipe_broker_storage_limit_bytes 1.073741824e+09`, `sftpipe_healthy{workflow="nightly"} 0`, `sftpipe_build_info{version="v1.2.3"} 1`)
 	return w, s
 }
 
@@ -80,7 +92,7 @@ func TestMetrics(t *testing.T) {
 	}
 
 	names := regexp.MustCompile(`\bsftpipe_[a-z_]+`)
-	for _, file := range []string{"../../../../deploy/alerts.yml", "../../../../docs/operating.md"} {
+	for _, file := range []string{"../../../../deploy/alerts.yml", "../../../../docs/monitoring.md"} {
 		text, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)

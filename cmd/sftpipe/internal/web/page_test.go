@@ -3,143 +3,182 @@
 package web
 
 import (
-	"context"
-	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/apptest"
 )
 
-var screenshots = flag.String("screenshots", "", "a `folder` for pictures of the page")
+func row(workflow string) string { return fmt.Sprintf("tr[data-key=%q]", workflow) }
 
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func openBrowser(t *testing.T, path string) browser {
-	// chromedp adds --no-sandbox for root alone. The browser can look up no name but one, which stands for a hostile site's.
-	ctx, cancel := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(rig.Timeout),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP rebound.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-	)...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	b := browser{t, ctx}
-	b.do()
-	return b
-}
-
-func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	if err := chromedp.Do(b.ctx, actions...); err != nil {
-		b.t.Fatal(err)
-	}
-}
-
-func (b browser) eval(expression string) string {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	if err != nil {
-		b.t.Fatalf("%s: %v", expression, err)
-	}
-	return value
-}
-
-func (b browser) want(expression, want string) {
-	b.t.Helper()
-	if got := b.eval(expression); got != want {
-		b.t.Errorf("%s is %q, want %q", expression, got, want)
-	}
-}
-
-// await waits until an element shows all of some texts.
-func (b browser) await(selector string, texts ...string) {
-	b.t.Helper()
-	for _, text := range texts {
-		rig.Await(b.t, fmt.Sprintf("%q in %s", text, selector), func() bool {
-			return strings.Contains(b.eval(fmt.Sprintf("document.querySelector(%q)?.innerText", selector)), text)
-		})
-	}
-}
-
-func (b browser) shoot(name string) {
-	b.t.Helper()
-	if *screenshots == "" {
-		return
-	}
-	png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-	if err == nil {
-		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o600)
-	}
-	if err != nil {
-		b.t.Fatal(err)
-	}
-}
-
-func TestPage(t *testing.T) {
-	path := program(t, "chromium", "chromium-browser", "google-chrome")
+func TestPageOnATroubledNight(t *testing.T) {
+	b := openBrowser(t)
 	w, s := troubledNight(t)
-	b := openBrowser(t, path)
-	console := chromedp.Console(b.ctx)
-	b.do(chromedp.EmulateViewport(1200, 800), chromedp.Navigate("http://"+s.addr+"/"))
+	wantQuiet := b.watchConsole()
+	page := "http://" + s.addr + "/"
+	b.do(chromedp.Navigate(page))
 
-	b.await("#summary", "1 workflow not healthy, 1 failed file")
-	b.await("article:first-child", "nightly", "unhealthy", "is past its deadline")
-	b.await("#workflow-orders header", "healthy", fmt.Sprintf("pid %d", os.Getpid()))
-	b.await("#workflow-orders .chart", "2 events in 10 min")
-	b.await("#workflow-orders .failures", markup, "line 1", `sftpipe retry orders '<img src=x onerror=alert(1)>'\''$(x).json'`)
-	b.await("#workflow-orders .rejects", "monday.csv #2", "2,York,<b>surplus</b>", "sftpipe tail --rejects orders")
-	b.await("#workflow-export .done", "orders-000001.csv", "2 events")
-	b.await("#workflow-slow .figures", "lag\n2")
-	b.await("#workflow-archive .transfers", "history.csv", "% of 8.0 MiB")
-	rig.Await(t, "a bar that is partly full", func() bool {
-		return b.eval(`(p => p > 0 && p < 1)(document.querySelector("#workflow-archive progress").position)`) == "true"
-	})
-	b.await("#workflow-nightly .batch", "overdue", "customers.csv\nstored", "prices.csv\nnot here yet", "invoices.csv\narrived, waits for prices.csv")
+	b.await("#summary.error", "nightly: batch overdue; orders: 1 failed file, 1 reject; bank: silent")
+	b.want(`[...document.querySelectorAll("tbody tr")].map(r => r.dataset.key)`, "nightly,orders,bank,archive,export,slow")
+	b.await(row("orders"), "1 failed file", " ago monday.csv")
+	b.await(row("nightly"), "1 waiting")
+	b.await(row("bank")+" .badge.warning", "silent")
+	b.await(row("slow"), "healthy", "2 events")
+	b.await("main header", "Broker storage: ", " of 1.0 GiB")
+	b.await("#zone", "Asia/Tokyo")
+	b.inspect("overview")
+
+	b.click(row("orders") + " .name a")
+	b.await("#workflow-orders", fmt.Sprintf("pid %d", os.Getpid()), "Last file ", "2 events in 24 h")
+	b.want("location.hash", "#/workflow?workflow=orders")
+	b.await(".failures", markup, "line 1", `sftpipe retry orders '<img src=x onerror=alert(1)>'\''$(x).json'`)
+	b.await(".rejects", "monday.csv record 2", "2,York,<b>surplus</b>")
+	b.click(`[data-span="10m"]`)
+	b.await(".chart", "2 events in 10 min")
+	b.inspect("workflow")
+
+	b.click(".rejects .more a")
+	b.await("main", "1 open reject", "2,York,<b>surplus</b>", "sftpipe rejects list orders", "sftpipe rejects retry orders", "sftpipe rejects dismiss orders")
+	b.inspect("rejects")
+	b.eval("history.back()")
+	b.click(".failures a.path")
+	b.await(".present", "failed", "sftpipe retry orders", "sftpipe dismiss orders")
+	b.await(".deliveries", "failed", "line 1")
+	b.inspect("failed-file")
+
+	b.do(chromedp.Navigate(page + "#/workflow?workflow=archive"))
+	b.await(".transfers", "history.csv", "% of 8.0 MiB")
+	b.awaitTrue(`(p => p > 0 && p < 1)(document.querySelector("progress").position)`)
+
+	b.do(chromedp.Navigate(page + "#/file?workflow=export&path=orders-000001.csv"))
+	b.await("main", "written", "2 events", "sftpipe replay export orders-000001.csv")
+
+	b.do(chromedp.Navigate(page + "#/workflow?workflow=nightly"))
+	b.await(".batch", "overdue", "customers.csv\nstored", "prices.csv\nnot here yet", "invoices.csv\narrived, waits for prices.csv")
+	b.want(`document.querySelector(".missing").innerText`, "It still lacks prices.csv, payments.csv")
 	b.want(`[...document.querySelectorAll(".graph path")].map(p => p.getAttribute("class"))`, "met,unmet,unmet")
-	b.want(`document.querySelectorAll("main img, main b").length`, "0")
-	b.want(`performance.getEntriesByType("resource").filter(r => !r.name.startsWith(location.origin)).length`, "0")
-
-	for name, width := range map[string]int64{"desk": 1200, "phone": 360} {
-		b.do(chromedp.EmulateViewport(width, 800))
-		b.want("document.documentElement.scrollWidth <= document.documentElement.clientWidth", "true")
-		b.shoot(name)
-	}
-
-	// A command that is selected stays so while the page follows the work.
-	b.do(chromedp.Click(chromedp.CSS(`[data-span="1"]`)), chromedp.Click(chromedp.CSS(".rejects [data-copy]")))
+	b.inspect("batch")
 	w.SFTP.Put("night/prices.csv", []byte("id\n1\n"))
-	b.await("#workflow-nightly .batch", "invoices.csv\nstored")
-	b.await("#workflow-nightly .chart", "3 events in 24 h")
-	b.want("getSelection()", "sftpipe tail --rejects orders")
+	b.await(".batch", "invoices.csv\nstored")
+	b.await(".chart", "3 events in 24 h")
+	wantQuiet()
 
-	b.eval(`console.log("the end")`)
-	for message, err := range console {
-		if err != nil {
-			t.Fatal(err)
-		} else if message.Text == "the end" {
-			break
-		}
-		t.Errorf("the console says: %s", message)
-	}
+	b.do(chromedp.Navigate(page + "#/workflow?workflow=absent"))
+	b.await("main", `There is no workflow "absent"`)
 
+	b.do(chromedp.Navigate(page + "#/workflow?workflow=orders"))
 	w.NATS.Stop()
 	b.await("#notice", "no connection to the broker")
-	b.await("#workflow-orders .figures", "failed\n–")
+	b.await(".figures", "failed\n–")
 	b.shoot("no-broker")
-	s.Close()
-	b.await("#notice", "sftpipe does not answer")
 
-	_, port, _ := strings.Cut(serve(t, w, s.Connector).addr, ":")
+	_, port, _ := strings.Cut(s.addr, ":")
 	b.do(chromedp.Navigate("http://rebound.example:" + port + "/api/status"))
 	b.await("body", "http.allowedHosts")
+}
+
+func TestPageFindsAFileAndShowsAllOfIt(t *testing.T) {
+	b, w := openBrowser(t), apptest.New(t)
+	const name = "Rabatt 10% März\u3000[1].csv"
+	longRow := "0,Leeds," + strings.Repeat("surplus ", 100) + "end"
+	w.SFTP.Put("in/"+name, []byte("Price list <b>2026</b>\nid,city\n1,York\n"+longRow+"\n"+strings.Repeat("2,Bath,Avon\n", 59)))
+	connector, _ := w.Run(w.Config("sources: {orders: {url: SFTP/in/, QUICK, skipLines: 1, move: .done}}", "SFTPIPE_HTTP_PASSWORD=sesame"))
+	s := serve(t, w, connector)
+	s.password = "sesame"
+	s.await("/api/history", 200, "Rabatt")
+	for i := range 70 {
+		w.SFTP.Put(fmt.Sprintf("in/orders-%02d.csv", i), []byte("title\nid\n1\n"))
+	}
+	s.await("/api/status", 200, `"done":{"count":71`)
+
+	b.do(chromedp.Navigate("http://anyone:sesame@" + s.addr + "/#/history"))
+	wantQuiet := b.watchConsole()
+	b.awaitCount("tbody tr", 50)
+	b.click("[data-more]")
+	b.awaitCount("tbody tr", 71)
+	b.awaitCount("[data-more]", 0)
+
+	b.do(chromedp.SendKeys(chromedp.CSS("input"), "[1]"))
+	b.awaitCount("tbody tr", 1)
+	b.want("location.hash", "#/history?name=%5B1%5D")
+	b.want("document.activeElement.value", "[1]")
+	b.do(chromedp.Navigate("http://anyone:sesame@" + s.addr + "/#/history?name=10%25+m"))
+	b.awaitTrue(`document.querySelector("input")?.value === "10% m"`)
+	b.await("tbody", name, "completed", "60")
+	b.inspect("history")
+
+	b.click("tbody a.path")
+	b.await("h2", name)
+	b.await(".deliveries", "1 event · 60 rejected")
+	b.await(".repair", "sftpipe rejects export orders '"+name+"' > corrected", "sftpipe rejects resubmit orders '"+name+"' corrected")
+	b.await(".rejects li", "Record 2", longRow)
+	b.awaitCount(".rejects li", 50)
+	b.inspect("file")
+	b.click(`[data-more="rejects"]`)
+	b.awaitCount(".rejects li", 60)
+	wantQuiet()
+}
+
+func TestPageKeepsTheFocusWithItsFile(t *testing.T) {
+	b, w := openBrowser(t), apptest.New(t)
+	for i := range 12 {
+		w.SFTP.Put(fmt.Sprintf("in/m%02d.json", i), []byte("{"))
+	}
+	connector, _ := w.Run(w.Config(oneSource))
+	b.do(chromedp.Navigate("http://" + serve(t, w, connector).addr + "/#/workflow?workflow=orders"))
+	b.await(".failures h3", "10 of 12")
+	b.click(".failures .more a")
+	b.awaitCount(".failures li", 12)
+
+	const command = "sftpipe retry orders m05.json"
+	b.click(fmt.Sprintf(`[aria-label="Copy: %s"]`, command))
+	w.SFTP.Put("in/a.json", []byte("{"))
+	b.await(".failures li", "a.json")
+	b.want("document.activeElement.previousSibling.innerText", command)
+	b.want("getSelection()", command)
+}
+
+func TestPageWithManyWorkflows(t *testing.T) {
+	b, w := openBrowser(t), apptest.New(t)
+	yaml := "sources:\n"
+	for i := range 300 {
+		yaml += fmt.Sprintf("  partner-%03d: {url: SFTP/in-%[1]d/}\n", i)
+	}
+	s := serve(t, w, sftpipe.New(w.Config(yaml), sftpipe.Options{}))
+	b.do(chromedp.Navigate("http://" + s.addr + "/"))
+	b.awaitCount("tbody tr", 300)
+	b.want(`document.querySelector("tbody").offsetHeight < 300 * 60`, "true")
+	b.do(chromedp.SendKeys(chromedp.CSS("input"), "ner-29"))
+	b.awaitCount("tbody tr", 10)
+	b.want("location.hash", "#/?filter=ner-29")
+	b.inspect("many")
+}
+
+func TestPageSaysWhenTheProcessHangs(t *testing.T) {
+	b, w := openBrowser(t), apptest.New(t)
+	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
+	connector, _ := w.Run(w.Config(oneSource))
+	link := sftptest.StartLink(t, serve(t, w, connector).addr, time.Millisecond)
+	b.do(chromedp.Navigate("http://" + link.Addr + "/"))
+	b.await(row("orders"), "healthy", "a.csv")
+	b.awaitTrue(`document.title === "All healthy · sftpipe"`)
+	const color = `getComputedStyle(document.querySelector("main .badge")).color`
+	green := b.eval(color)
+
+	b.eval(`Object.defineProperty(document, "hidden", {value: true})`)
+	link.Freeze()
+	b.awaitTrue(`document.title === "No answer · sftpipe"`)
+	b.await("#notice", "sftpipe does not answer. This is how things stood at ")
+	b.want(`getComputedStyle(document.querySelector("main")).opacity`, "1")
+	if b.eval(color) == green {
+		t.Error("the badge is still green")
+	}
+	b.shoot("stale")
 }

@@ -24,8 +24,9 @@ const oneSource = "sources: {orders: {url: SFTP/in/, QUICK}}"
 // site is a Server and a client of it.
 type site struct {
 	*Server
-	t    *testing.T
-	addr string
+	t        *testing.T
+	addr     string
+	password string
 }
 
 func listen(t *testing.T) net.Listener {
@@ -40,13 +41,17 @@ func listen(t *testing.T) net.Listener {
 
 func serve(t *testing.T, w *apptest.World, a *sftpipe.Connector) *site {
 	t.Helper()
-	listener := listen(t)
+	return serveOn(t, w, a, listen(t))
+}
+
+func serveOn(t *testing.T, w *apptest.World, a *sftpipe.Connector, listener net.Listener) *site {
+	t.Helper()
 	s, err := Start(Options{Connector: a, Log: w.Log(), Listener: listener, Version: "v1.2.3"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
-	return &site{s, t, listener.Addr().String()}
+	return &site{Server: s, t: t, addr: listener.Addr().String()}
 }
 
 func (s *site) ask(method, host, path string) (code int, body string) {
@@ -56,6 +61,9 @@ func (s *site) ask(method, host, path string) (code int, body string) {
 		s.t.Fatal(err)
 	}
 	request.Host = host
+	if s.password != "" {
+		request.SetBasicAuth("anyone", s.password)
+	}
 	answer, err := http.DefaultClient.Do(request)
 	if err != nil {
 		s.t.Fatal(err)
@@ -127,36 +135,6 @@ func TestServesBeforeTheBrokerIsReached(t *testing.T) {
 	var now status.Status
 	if err := json.Unmarshal([]byte(s.await("/api/status", 200)), &now); err != nil || now.Error == "" || now.Workflows[0].State != status.Unhealthy {
 		t.Errorf("got %+v, %v", now, err)
-	}
-}
-
-func TestHostNames(t *testing.T) {
-	w := apptest.New(t)
-	s := serve(t, w, sftpipe.New(w.Config(oneSource, "SFTPIPE_HTTP_ALLOWED_HOSTS=Pipe.example"), sftpipe.Options{Logger: w.Log()}))
-	const all, monitors, none = "/ /page.js /api/status /api/throughput /metrics /healthz /readyz", "/metrics /healthz /readyz", ""
-	for host, want := range map[string]string{
-		"127.0.0.1:9474": all, "[::1]:9474": all, "[::1]": all, "192.0.2.7": all, "localhost:1": all, "LOCALHOST.": all,
-		"pipe.example": all, "pipe.example:8443": all,
-		"sftpipe:9474":         monitors,
-		"rebound.example:9474": none, "localhost.rebound.example": none, "127.0.0.1.rebound.example": none,
-		"a.pipe.example": none, "example.": none,
-	} {
-		var answered []string
-		for _, path := range strings.Fields(all) {
-			if code, body := s.ask(http.MethodGet, host, path); code != http.StatusForbidden {
-				answered = append(answered, path)
-			} else if strings.Contains(body, "orders") || !strings.Contains(body, "http.allowedHosts") {
-				t.Errorf("%s%s was refused with %q", host, path, body)
-			}
-		}
-		if got := strings.Join(answered, " "); got != want {
-			t.Errorf("under %s, %q answered; want %q", host, got, want)
-		}
-	}
-	for _, path := range strings.Fields(all) {
-		if code, _ := s.ask(http.MethodPost, s.addr, path); code != http.StatusMethodNotAllowed {
-			t.Errorf("POST %s gave %d", path, code)
-		}
 	}
 }
 

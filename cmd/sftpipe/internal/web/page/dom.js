@@ -1,7 +1,9 @@
 // Building and updating the page. A string only ever becomes a text node or an attribute's value.
 
 function build(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== undefined && value !== false) node.setAttribute(name, value);
+  }
   node.append(...children.flat(Infinity).filter(child => child instanceof Node || (typeof child === "string" && child)));
   return node;
 }
@@ -14,30 +16,47 @@ export function el(name, ...children) {
   return build(document.createElement(tag), attributes, children);
 }
 
-export const svg = (tag, attributes, ...children) =>
-  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+export function svg(tag, attributes, ...children) {
+  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
 
-// patch makes a node equal to a fresh one and touches only what differs, so that a selection and the focus survive.
-export function patch(node, fresh) {
+// update makes a node equal to a fresh one and touches only what differs, so that a selection and the focus survive.
+// An element with a data-key is never reused for another key, so the focus stays with its file.
+export function update(node, fresh) {
+  const focused = document.activeElement;
+  patch(node, fresh);
+  // An element that is moved loses the focus.
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({preventScroll: true});
+}
+
+function patch(node, fresh) {
   if (node.isEqualNode(fresh)) return;
-  if (!(node instanceof Element) || node.nodeName !== fresh.nodeName) return node.replaceWith(fresh);
-  for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
-  for (const {name, value} of fresh.attributes) node.setAttribute(name, value);
-  const have = [...node.childNodes], want = [...fresh.childNodes];
-  have.forEach((child, i) => (i < want.length ? patch(child, want[i]) : child.remove()));
-  node.append(...want.slice(have.length));
+  if (!(node instanceof Element)) {
+    node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of node.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  }
+  for (const {name, value} of fresh.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  patchChildren(node, [...fresh.childNodes]);
 }
 
-export const number = n => n.toLocaleString("en");
-export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const identity = node => `${node.nodeName} ${node.dataset?.key ?? ""}`;
 
-export function size(bytes) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${"KMGT"[power - 1]}iB` : `${bytes} B`;
-}
-
-// when gives the time of day, and the date too unless it is today's.
-export function when(time) {
-  const t = new Date(time), clock = t.toLocaleTimeString("en-GB");
-  return t.toDateString() === new Date().toDateString() ? clock : `${t.toLocaleDateString("en-GB", {day: "numeric", month: "short"})} ${clock}`;
+function patchChildren(parent, freshChildren) {
+  const unused = Map.groupBy(parent.childNodes, identity);
+  const children = freshChildren.map(fresh => {
+    const old = unused.get(identity(fresh))?.shift();
+    if (old) patch(old, fresh);
+    return old ?? fresh;
+  });
+  for (const old of [...unused.values()].flat()) old.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
 }

@@ -1,51 +1,136 @@
-// Asks for the status every two seconds while the page is in view, and shows it.
+// Shows the view that the address names, and keeps it and the headline up to date.
+//
+// A view has a title, the statusQuery that it needs, and render(status). It may have refresh(), and searches in pages.
+import {addressOf, get} from "./api.js";
 import {drawEdges} from "./batch.js";
-import {counted, el, patch, when} from "./dom.js";
-import {card} from "./workflow.js";
+import {el, update} from "./dom.js";
+import {FileView} from "./file.js";
+import {when, zone} from "./format.js";
+import {HistoryView} from "./history.js";
+import {Overview} from "./overview.js";
+import {RejectsView} from "./rejects.js";
+import {WorkflowView} from "./workflow.js";
+
+const views = new Map([["workflow", WorkflowView], ["history", HistoryView], ["rejects", RejectsView], ["file", FileView]]);
+
+// These are milliseconds.
+const refreshEvery = 2000;
+const searchEvery = 10000;
+// A server that takes longer than this counts as not answering.
+const answerWithin = 4000;
+const typingPause = 250;
 
 const $ = selector => document.querySelector(selector);
-let status, charts, span = 0;
 
-function summarise(text, mood) {
-  $("#summary").className = `badge ${mood}`;
-  if ($("#summary").textContent !== text) $("#summary").textContent = text;
-  document.title = `${text} · sftpipe`;
+let view;
+let viewName;
+// status is the latest answer for this view. fault says why there has been none since.
+let status;
+let fault = "";
+
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
 }
 
-function notify(text) {
-  $("#notice").hidden = !text;
-  if ($("#notice").textContent !== text) $("#notice").textContent = text;
-}
+function renderHeadline() {
+  const {severity, text} = fault ? {severity: "error", text: "No answer"} : status?.summary ?? {severity: "info", text: "Loading…"};
+  $("#summary").className = `badge ${severity}`;
+  setText($("#summary"), text);
+  document.title = [text, view.title, "sftpipe"].filter(Boolean).join(" · ");
 
-const urgency = w => (w.state !== "healthy" ? 2 : w.failed.count > 0 ? 1 : 0);
+  let notice = status?.error ? `What is shown may be incomplete: ${status.error}` : "";
+  if (fault) notice = fault + (status ? ` This is how things stood at ${when(status.time)}.` : "");
+  $("#notice").hidden = !notice;
+  setText($("#notice"), notice);
+}
 
 function render() {
-  const workflows = status.workflows.toSorted((a, b) => urgency(b) - urgency(a));
-  const down = workflows.filter(w => w.state !== "healthy").length, failed = workflows.reduce((n, w) => n + w.failed.count, 0);
-  const troubles = [down > 0 && `${counted(down, "workflow")} not healthy`, failed > 0 && counted(failed, "failed file")].filter(Boolean);
-  summarise(troubles.join(", ") || "All healthy", down ? "unhealthy" : failed ? "doubtful" : "healthy");
-  notify(status.error ? `What is shown may be incomplete: ${status.error}` : "");
-  patch($("main"), el("main", workflows.map(w => card(w, charts[span], status.broker !== ""))));
-  drawEdges();
-  $("#updated").textContent = `Updated ${when(status.time)}` + (status.broker && ` · broker ${status.broker}`);
-}
-
-async function get(path) {
-  const answer = await fetch(path, {signal: AbortSignal.timeout(30000)});
-  if (!answer.ok) throw new Error(await answer.text());
-  return answer.json();
-}
-
-async function refresh() {
-  try {
-    [status, charts] = await Promise.all([get("api/status"), get("api/throughput")]);
-  } catch {
-    summarise("No answer", "unhealthy");
-    notify("sftpipe does not answer." + (status ? ` This is how things stood at ${when(status.time)}.` : ""));
-    $("main").className = "stale";
+  renderHeadline();
+  if (!status) {
+    if (fault) $("main").replaceChildren();
     return;
   }
+  update($("main"), el(fault ? "main.stale" : "main", {tabindex: -1}, view.render(status)));
+  drawEdges();
+  setText($("#zone"), `Times in ${zone()}`);
+  setText($("#updated"), `Updated ${when(status.time)}` + (status.broker && ` · broker ${status.broker}`));
+}
+
+// readStatus falls back to the whole status if the view's workflow is gone, so that the headline stays true.
+async function readStatus(query) {
+  try {
+    return await get("status", query);
+  } catch (error) {
+    if (error.unanswered || !query.workflow) throw error;
+    return get("status", {items: 0});
+  }
+}
+
+async function refreshStatus(asking) {
+  const show = (newStatus, newFault) => {
+    if (asking !== view) return;
+    status = newStatus;
+    fault = newFault;
+    render();
+  };
+  const overdue = setTimeout(() => show(status, "sftpipe does not answer."), answerWithin);
+  try {
+    show(await readStatus(asking.statusQuery), "");
+  } catch (error) {
+    show(status, error.message);
+  } finally {
+    clearTimeout(overdue);
+  }
+}
+
+async function refreshSearches(asking) {
+  await Promise.all(Object.values(asking.pages ?? {}).map(pages => pages.refresh()));
+}
+
+// repeat runs a task again and again, for as long as a view is shown.
+async function repeat(shown, task, pause) {
+  while (shown === view) {
+    await task(shown);
+    await new Promise(resume => setTimeout(resume, pause));
+  }
+}
+
+function navigate() {
+  const address = new URL(location.hash.slice(1).replace(/^\/*/, "/"), location.origin);
+  const name = views.has(address.pathname.slice(1)) ? address.pathname.slice(1) : "overview";
+  const parameters = Object.fromEntries(address.searchParams);
+  const before = view;
+  for (const pages of Object.values(before?.pages ?? {})) pages.close();
+  const shown = new (views.get(name) ?? Overview)(parameters, () => shown === view && render());
+  view = shown;
+
+  // A new search or chart in the same view keeps the status, the focus and the scroll position.
+  if (name !== viewName || view.title !== before.title) {
+    status = undefined;
+    $("main").replaceChildren();
+    if (before) $("main").focus({preventScroll: true});
+    scrollTo(0, 0);
+  }
+  viewName = name;
+  for (const tab of document.querySelectorAll("nav [data-view]")) tab.ariaCurrent = tab.dataset.view === name ? "page" : null;
   render();
+
+  // A hidden tab still asks for the status, since its title shows the headline.
+  let first = true;
+  const whileVisible = task => asking => (first || !document.hidden) && task(asking);
+  repeat(shown, refreshStatus, refreshEvery);
+  repeat(shown, whileVisible(asking => asking.refresh?.()), refreshEvery);
+  repeat(shown, whileVisible(refreshSearches), searchEvery);
+  first = false;
+}
+
+// search puts a form's values into the address. It replaces the entry in the browser's history, so that Back leaves the view.
+function search(form) {
+  if (!form.isConnected) return;
+  const address = addressOf(form.dataset.view, Object.fromEntries(new FormData(form)));
+  if (address === location.hash) return;
+  history.replaceState(null, "", address);
+  navigate();
 }
 
 async function copy(button) {
@@ -56,21 +141,22 @@ async function copy(button) {
   button.textContent = copied || document.execCommand("copy") ? "Copied" : "Selected";
 }
 
+let typing;
+addEventListener("input", ({target}) => {
+  clearTimeout(typing);
+  typing = setTimeout(() => search(target.form), typingPause);
+});
+addEventListener("submit", event => {
+  event.preventDefault();
+  search(event.target);
+});
 addEventListener("click", ({target}) => {
   if (target.matches("[data-copy]")) copy(target);
-  if (target.matches("[data-span]")) {
-    span = Number(target.dataset.span);
-    for (const button of target.parentNode.children) button.setAttribute("aria-pressed", button === target);
-    if (status && !$("main.stale")) render();
-  }
+  if (target.matches("[data-more]")) view.pages[target.dataset.more].more();
+});
+addEventListener("hashchange", () => {
+  navigate();
+  $("main form")?.reset(); // its fields then show the new address
 });
 addEventListener("resize", drawEdges);
-
-async function keepFresh() {
-  try {
-    if (!document.hidden || !status) await refresh();
-  } finally {
-    setTimeout(keepFresh, 2000);
-  }
-}
-keepFresh();
+navigate();
