@@ -81,8 +81,8 @@ func privateKey(t *testing.T) string {
 func TestDefaults(t *testing.T) {
 	c := parse(t, "sources: {my-orders: {url: 'sftp://shop@localhost', password: pw}}")
 	s := c.Sources["my-orders"]
-	equal(t, fmt.Sprintln(c.NATS.Embedded, c.NATS.EmbeddedExplicit, c.NATS.AutoProvision, c.NATS.Listen, c.Checkpoint, c.HTTP, c.Log),
-		"true false true 127.0.0.1:4222 {sftpipe 10s} {127.0.0.1:9474 []} {INFO text}\n")
+	equal(t, fmt.Sprintln(c.NATS.Embedded, c.NATS.EmbeddedExplicit, c.NATS.AutoProvision, c.NATS.Listen, c.Checkpoint, c.HTTP.Listen, c.Log),
+		"true false true 127.0.0.1:4222 {sftpipe 10s} 127.0.0.1:9474 {INFO text}\n")
 	equal(t, fmt.Sprintln(s.Name, s.Username, s.URL.Addr(), s.Dir(), s.Delay, s.InitialDelay, s.ReadLock, s.ReadLockCheckInterval, s.SortBy, s.Stream),
 		"my-orders shop localhost:22 . 5s 1s changed 15s file:modified;file:name SFTPIPE_MY-ORDERS\n")
 	equal(t, s.Subject.SubjectPattern(s.Name), "files.my-orders")

@@ -44,7 +44,11 @@ func (t *Table) Flush() error { return t.out.Flush() }
 func detailsOf(n wire.Notice) string {
 	var details []string
 	if n.Subject != "" && n.Records > 0 {
-		details = append(details, "to "+wire.Line(n.Subject))
+		direction := "to "
+		if n.Kind == wire.FileWritten {
+			direction = "from "
+		}
+		details = append(details, direction+wire.Line(n.Subject))
 	}
 	if n.Filtered > 0 {
 		details = append(details, fmt.Sprintf("%d filtered", n.Filtered))
@@ -56,7 +60,7 @@ func detailsOf(n wire.Notice) string {
 		details = append(details, "moved to "+n.MovedTo.Readable())
 	}
 	if n.Error != "" {
-		details = append(details, wire.Line(n.Error))
+		details = append(details, wire.Line(strings.TrimPrefix(n.Error, string(n.Path)+": ")))
 	}
 	return cmp.Or(strings.Join(details, "; "), "-")
 }
