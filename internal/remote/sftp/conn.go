@@ -54,11 +54,11 @@ type Conn struct {
 }
 
 // newConn starts an SFTP session. It owns client, also if it fails.
-func newConn(client *ssh.Client, o Options, openLimit *atomic.Int64) (*Conn, error) {
+func newConn(client *ssh.Client, o Options, learned *habits) (*Conn, error) {
 	c := &Conn{
 		client:   client,
 		slots:    make(chan struct{}, o.MaxRequests),
-		handles:  newHandleLimiter(openLimit, o.mostHandles()),
+		handles:  newHandleLimiter(learned, o.mostHandles()),
 		listings: listingComparer{lock: make(chan struct{}, 1)},
 		done:     make(chan struct{}),
 		pending:  map[*call]struct{}{},
@@ -69,6 +69,9 @@ func newConn(client *ssh.Client, o Options, openLimit *atomic.Int64) (*Conn, err
 		c.fail(fmt.Errorf("start SFTP: %w", err))
 		c.close()
 		return nil, c.Err()
+	}
+	if c.isOpenSSH() {
+		learned.keepsFiles.Store(true)
 	}
 	c.spawn(func() { c.fail(c.sftp.Wait()) })
 	if o.SoTimeout > 0 {

@@ -32,7 +32,7 @@ func (e *mismatchError) Error() string {
 func (s *Server) dial(ctx context.Context) (*Conn, error) {
 	var c *Conn
 	err := s.logIn(ctx, func(client *ssh.Client) (err error) {
-		c, err = newConn(client, s.options, &s.openLimit)
+		c, err = newConn(client, s.options, &s.habits)
 		return err
 	})
 	if err == nil {

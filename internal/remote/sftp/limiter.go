@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
 )
@@ -26,8 +25,8 @@ const (
 // No status says "too many open files". So an open that is refused while other handles are held is tried again with
 // fewer. If that works, the refusal was a limit. If it fails with no other handle held, it concerns the file.
 type handleLimiter struct {
-	limit *atomic.Int64 // outlives the connection
-	most  int
+	habits *habits
+	most   int
 	// evict is signalled while somebody waits for a handle. A Reader that holds one without using it then closes it.
 	evict chan struct{}
 
@@ -56,9 +55,9 @@ type claim struct {
 
 func (w *claim) urgent() bool { return w.wanted == nil || isClosed(w.wanted) }
 
-func newHandleLimiter(limit *atomic.Int64, most int) *handleLimiter {
+func newHandleLimiter(habits *habits, most int) *handleLimiter {
 	return &handleLimiter{
-		limit:         limit,
+		habits:        habits,
 		most:          most,
 		evict:         make(chan struct{}, 1),
 		untilProbe:    firstProbeInterval,
@@ -121,13 +120,16 @@ func (h *handleLimiter) update(change func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	change()
-	limit := int(h.limit.Load())
+	limit := int(h.habits.openLimit.Load())
 	h.queue = slices.DeleteFunc(h.queue, func(w *claim) bool { return w.urgent() && h.tryGrant(w, limit) })
 	if slices.ContainsFunc(h.queue, (*claim).urgent) {
 		signal(h.evict)
 		return
 	}
 	unsignal(h.evict)
+	if !h.habits.keepsFiles.Load() {
+		return
+	}
 	reserved := max(1, limit/32) // for listings, and for the files that are needed first
 	h.queue = slices.DeleteFunc(h.queue, func(w *claim) bool { return h.tryGrant(w, limit-reserved) })
 }
@@ -152,20 +154,20 @@ func (h *handleLimiter) opened(w *claim) {
 		h.open++
 		h.mostOpen = max(h.mostOpen, h.open)
 		h.untilProbe--
-		limit := int(h.limit.Load())
+		limit := int(h.habits.openLimit.Load())
 		switch {
 		case w.ceiling > 0 && w.ceiling < limit:
 			h.lower(w.ceiling)
 		case h.untilProbe <= 0:
 			// The refusal may have had another cause, or the limit may be shared with other connections.
-			h.limit.Store(int64(min(2*limit, h.most)))
+			h.habits.openLimit.Store(int64(min(2*limit, h.most)))
 			h.untilProbe = h.probeInterval
 		}
 	})
 }
 
 func (h *handleLimiter) lower(limit int) {
-	h.limit.Store(int64(limit))
+	h.habits.openLimit.Store(int64(limit))
 	h.untilProbe = h.probeInterval
 	h.probeInterval = min(2*h.probeInterval, lastProbeInterval)
 	for _, waiting := range h.queue {

@@ -100,7 +100,7 @@ func TestUnreadableFileIsNoLimit(t *testing.T) {
 				_, err := r.Read(make([]byte, 1))
 				wantError(t, err, nil, refusal.Error())
 			}
-			wantEqual(t, "limit", c.handles.limit.Load(), maxHandles)
+			wantEqual(t, "limit", c.handles.habits.openLimit.Load(), maxHandles)
 		})
 	}
 }
@@ -108,11 +108,11 @@ func TestUnreadableFileIsNoLimit(t *testing.T) {
 func TestLimitRisesAgain(t *testing.T) {
 	s := sftptest.Start(t, sftptest.Options{})
 	c := connect(t, optionsFor(s))
-	c.handles.limit.Store(1)
+	c.handles.habits.openLimit.Store(1)
 	for range 2 * firstProbeInterval {
 		check(t, writeFile(t.Context(), c, "a", nil))
 	}
-	wantEqual(t, "limit", c.handles.limit.Load(), 4)
+	wantEqual(t, "limit", c.handles.habits.openLimit.Load(), 4)
 }
 
 func TestTryCreateDoesNotWaitForAnotherWriter(t *testing.T) {

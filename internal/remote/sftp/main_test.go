@@ -33,7 +33,9 @@ func newServer(t testing.TB, o Options) *Server {
 
 func connect(t testing.TB, o Options) *Conn {
 	t.Helper()
-	c, err := newServer(t, o).Connect(t.Context())
+	server := newServer(t, o)
+	server.habits.keepsFiles.Store(true) // so that the first files are read ahead too
+	c, err := server.Connect(t.Context())
 	check(t, err)
 	return c.(*Conn)
 }

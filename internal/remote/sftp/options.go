@@ -107,7 +107,7 @@ func (o Options) server(f *findings) *Server {
 		f.fail("username", "is required, here or in the url")
 	}
 	s := &Server{options: o, algorithms: o.algorithms(f), trust: o.trust(f), dialling: make(chan struct{}, 1)}
-	s.openLimit.Store(int64(o.mostHandles()))
+	s.habits.openLimit.Store(int64(o.mostHandles()))
 	_, err := o.signers(credentials{privateKey: string(o.PrivateKey)}, s.algorithms.PublicKeyAuths)
 	if err != nil {
 		f.errs = append(f.errs, err)

@@ -23,8 +23,8 @@ type reader struct {
 }
 
 // Open implements remote.Conn. It begins fetching as soon as a handle is to spare: all of a file of under 2 MiB, which
-// is then closed at the server, and 256 KiB of a longer one. Where only one file can be open, nothing is fetched
-// before the first Read.
+// is then closed at the server, and 256 KiB of a longer one. Nothing is fetched before the first Read where only one
+// file can be open, or while the server may be a mailbox.
 func (c *Conn) Open(ctx context.Context, name string, size int64, modTime time.Time) (remote.Reader, error) {
 	if size < 0 {
 		return nil, remote.PathError("open", name, fs.ErrInvalid)

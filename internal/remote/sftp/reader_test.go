@@ -226,7 +226,7 @@ func TestOneRequestMeansOneOpenFile(t *testing.T) {
 	o, data := optionsFor(s), noise(5*blockSize)
 	o.MaxRequests = 1
 	c := connect(t, o)
-	wantEqual(t, "limit", c.handles.limit.Load(), 1)
+	wantEqual(t, "limit", c.handles.habits.openLimit.Load(), 1)
 	s.Put("a", data)
 	s.Put("b", data)
 	a, b := open(t, c, "a"), open(t, c, "b")
@@ -326,4 +326,33 @@ func TestRequestsReachOpenSSHInOrderAndWithoutFstat(t *testing.T) {
 			t.Errorf("the log shows a %s of only %d bytes", request, next)
 		}
 	}
+}
+
+func TestFilesAreReadAheadOnlyOnceOneHasStayed(t *testing.T) {
+	for _, mailbox := range []bool{true, false} {
+		s := sftptest.Start(t, sftptest.Options{Mailbox: mailbox})
+		for i := range 10 {
+			s.Put(fmt.Sprint(i), noise(100))
+		}
+		server := newServer(t, optionsFor(s))
+		c, err := server.Connect(t.Context())
+		check(t, err)
+		readers := openAll(t, c.(*Conn))
+		wantContent(t, readers[0], noise(100))
+		if !mailbox {
+			eventually(t, "all are fetched", func() bool { return s.Requests(sftptest.Close) == 10 })
+			continue
+		}
+		eventually(t, "the stat after the close", func() bool { return s.Requests(sftptest.Stat) == 2 })
+		wantContent(t, readers[1], noise(100))
+		server.Disconnect()
+		wantEqual(t, "files left", len(s.Files("")), 8)
+	}
+}
+
+func TestOpenSSHIsNoMailbox(t *testing.T) {
+	server := newServer(t, optionsFor(sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH})))
+	_, err := server.Connect(t.Context())
+	check(t, err)
+	wantEqual(t, "keeps files", server.habits.keepsFiles.Load(), true)
 }

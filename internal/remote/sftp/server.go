@@ -28,7 +28,7 @@ type Server struct {
 	jump       *Server  // likewise; it only ever logs in
 
 	reconnects atomic.Int64
-	openLimit  atomic.Int64 // what its connections have learned
+	habits     habits
 
 	dialling chan struct{} // a lock that a context can give up on; it guards refusal
 	refusal  loginRefusal
@@ -139,7 +139,7 @@ func (s *Server) Disconnect() {
 func (s *Server) Reconnects() int64 { return s.reconnects.Load() }
 
 // MaxOpenFiles implements remote.Server.
-func (s *Server) MaxOpenFiles() int { return int(s.openLimit.Load()) }
+func (s *Server) MaxOpenFiles() int { return int(s.habits.openLimit.Load()) }
 
 func (s *Server) live() *Conn {
 	s.mu.Lock()

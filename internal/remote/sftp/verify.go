@@ -31,6 +31,9 @@ func (f *fetch) finish(last *piece) error {
 	}
 	replaced := err == nil && f.wasReplaced(entryOf(info))
 	f.closeFile()
+	if f.next > 0 {
+		f.conn.checkKeepsFiles(f.path)
+	}
 	end := remote.End{Size: f.next}
 	if err == nil && !replaced {
 		if err := f.compare(entryOf(info)); err != nil {
