@@ -6,7 +6,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/sftpipe/sftpipe/internal/wire"
-	"github.com/sftpipe/sftpipe/splitter"
 )
 
 // State is how far a file has come.
@@ -85,10 +84,21 @@ type Progress struct {
 // Last is the number of the record up to which all events are stored.
 func (p Progress) Last() int64 { return max(p.Events.Last, p.Rejects.Last) }
 
+// Position is the place after a record, as the splitter describes it.
+type Position struct {
+	Offset  int64 `json:"offset"`
+	Line    int64 `json:"line"`
+	Record  int64 `json:"record"`
+	Short   bool  `json:"short,omitempty"`
+	Skipped int64 `json:"skipped,omitempty"`
+}
+
 // Bookmark is where reading can resume without starting from the first byte.
 type Bookmark struct {
-	Position splitter.Position `json:"position"`
-	Progress Progress          `json:"progress"`
+	Position Position `json:"position"`
+	Progress Progress `json:"progress"`
+	// Filtered counts the records up to there that filterRecord has left out.
+	Filtered int64 `json:"filtered,omitempty"`
 }
 
 // Floor says where to look for what a delivery stored after its checkpoint: above these sequences.
@@ -118,6 +128,8 @@ type File struct {
 	State    State `json:"state"`
 	// Delivery is empty for a file that is remembered and was never delivered.
 	Delivery string `json:"delivery,omitempty"`
+	// Replayed means that an operator has asked for the delivery, so that it is no duplicate.
+	Replayed bool `json:"replayed,omitempty"`
 	// Owner is the lease under which the file is being worked on, if any.
 	Owner string `json:"owner,omitempty"`
 	// Options is the fingerprint of the options with which the file is read.
@@ -130,6 +142,8 @@ type File struct {
 	LastSequence  uint64    `json:"lastSequence,omitempty"`
 	Bookmark      *Bookmark `json:"bookmark,omitempty"`
 	Floor         *Floor    `json:"floor,omitempty"`
+	// GroupEnds are records at which a group was ended by the end of the file, which has grown since.
+	GroupEnds []int64 `json:"groupEnds,omitempty"`
 	// Unverified means that the file or the options have changed since Stored was read from it.
 	Unverified bool `json:"unverified,omitempty"`
 	// Announced is the id of the delivery's last notice.

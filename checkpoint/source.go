@@ -1,6 +1,8 @@
 package checkpoint
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -13,7 +15,22 @@ type Source struct {
 	// LastFile is when a file last came, kept only for expectEvery. Silent is set once its silence has been announced.
 	LastFile time.Time `json:"lastFile,omitzero"`
 	Silent   bool      `json:"silent,omitempty"`
-	Batch    Batch     `json:"batch,omitzero"`
+	// LineEnded means that the last file of rows ended with a line end.
+	LineEnded bool  `json:"lineEnded,omitempty"`
+	Batch     Batch `json:"batch,omitzero"`
+}
+
+// Clone returns a copy that shares nothing that is ever changed in place.
+func (s Source) Clone() Source {
+	batch := &s.Batch
+	batch.Open = batch.Open.clone()
+	batch.Late = slices.Clone(batch.Late)
+	for i, run := range batch.Late {
+		batch.Late[i] = run.clone()
+	}
+	batch.Notices = slices.Clone(batch.Notices)
+	batch.Spent = slices.Clone(batch.Spent)
+	return s
 }
 
 // Source returns the record of a source.
@@ -54,13 +71,23 @@ type Run struct {
 	// Marker and Manifest are nil until they have come.
 	Marker   *Seen `json:"marker,omitempty"`
 	Manifest *Seen `json:"manifest,omitempty"`
-	// Mended means that Manifest has replaced another under the same Marker.
-	Mended bool `json:"mended,omitempty"`
+	// Corrected means that Manifest has replaced another under the same Marker.
+	Corrected bool `json:"mended,omitempty"`
 	// Begun is set once a file has been started.
 	Begun   bool `json:"begun,omitempty"`
 	Overdue bool `json:"overdue,omitempty"`
 	// Spare marks a run that has no schedule and expects dated names that the run before it has had. Nothing is owed to it.
 	Spare bool `json:"spare,omitempty"`
+}
+
+func (r *Run) clone() *Run {
+	if r == nil {
+		return nil
+	}
+	clone := *r
+	clone.Nodes = slices.Clone(r.Nodes)
+	clone.Files = maps.Clone(r.Files)
+	return &clone
 }
 
 // Node is a name or a glob that a run expects, and what it waits for.

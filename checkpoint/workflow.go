@@ -126,7 +126,7 @@ func (s *Store) RemoveProgress(ctx context.Context, workflow string) error {
 		return err
 	}
 	// The runKeys go last, so that a removal which is cut short is still reported.
-	for _, key := range append([]string{"file." + workflow + ".*", "wake." + workflow}, runKeys(workflow)...) {
+	for _, key := range append([]string{"file." + workflow + ".*", "delivered." + workflow + ".*", "wake." + workflow}, runKeys(workflow)...) {
 		if _, err := stream.Purge(ctx, s.subject(key), stream.Info.State.LastSeq); err != nil {
 			return &Error{"remove", key, err}
 		}

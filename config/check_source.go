@@ -36,6 +36,9 @@ func reserved(header string, t FileType) bool {
 func (s scope) checkSource(source *Source) {
 	s.checkConnection(&source.Connection)
 	s.checkFinding(&source.Finding)
+	if source.ReadLock == ReadLockNone {
+		s.idle("with readLock: none", "uploadGrace")
+	}
 	s.checkMarker(source.DoneFileName, source.Name, expr.Workflow|expr.Now|expr.FileName)
 	s.checkSplitting(source)
 	s.checkTransforming(source)
@@ -49,7 +52,7 @@ func (s scope) checkSource(source *Source) {
 func (s scope) checkFinding(f *Finding) {
 	switch {
 	case f.MinDepth > 1 && !f.Recursive:
-		s.fail("minDepth", "would pass over every file without recursive: true")
+		s.fail("minDepth", "would skip every file without recursive: true")
 	case f.MaxDepth > 0 && f.MinDepth > f.MaxDepth:
 		s.fail("minDepth", "is greater than maxDepth")
 	case !f.Recursive:
@@ -120,7 +123,7 @@ func (s scope) checkPublishing(source *Source) {
 		} else if reserved(name, source.FileType) {
 			s.fail(key, "this name is reserved for the headers that keep events in order and exactly once")
 		}
-		s.checkEventTemplate(key, source.Headers[name], source, ofEvent|expr.Subject)
+		s.checkEventTemplate(key, source.Headers[name], source, ofEvent|expr.Subject|expr.Delivery|expr.Record)
 	}
 }
 
@@ -154,6 +157,7 @@ func (s scope) checkAfterwards(source *Source) {
 	if len(chosen) > 1 {
 		s.fail(chosen[1], "cannot go with %s: a finished file stays (noop), is deleted or is moved", chosen[0])
 	}
+	source.OnChangeExplicit = s.given("onChange")
 	s.checkMove("move", source.Move, source)
 	s.checkMove("moveFailed", source.MoveFailed, source)
 	if source.OnChange == OnChangeAppend && source.FileType == FileTypeBinary {
@@ -172,6 +176,6 @@ func (s scope) checkMove(key string, target expr.Template, source *Source) {
 	case target.Kinds() != 0 && !target.Uses(expr.FileName) && !strings.HasSuffix(target.String(), "/"):
 		s.warn(key, "with a placeholder this is the file's whole new name; if it is a folder, end it with /")
 	case target.Kinds() != 0 && !strings.Contains(target.String(), "/") && !strings.ContainsFunc(target.Literal(""), unicode.IsLetter):
-		s.warn(key, "a new file with a name of this form will be passed over as moved already; a folder, or a suffix such as .done, avoids that")
+		s.warn(key, "a new file with a name of this form will be skipped as moved already; a folder, or a suffix such as .done, avoids that")
 	}
 }

@@ -40,22 +40,22 @@ type Finding struct {
 	TimeUnit string `key:"timeUnit" default:"MILLISECONDS" oneof:"NANOSECONDS MICROSECONDS MILLISECONDS SECONDS MINUTES HOURS DAYS"`
 	// Also looks in the folders below the start directory.
 	Recursive bool `key:"recursive" default:"false"`
-	// Passes over files less deep than this. Files in the start directory have depth 1.
+	// Skips files less deep than this. Files in the start directory have depth 1.
 	MinDepth int `key:"minDepth"`
-	// Passes over files deeper than this.
+	// Skips files deeper than this.
 	MaxDepth int `key:"maxDepth" shown:"no limit" min:"1"`
 	// Takes only files whose whole base name matches this regular expression, ignoring case.
 	Include *regexp.Regexp `key:"include"`
-	// Passes over files whose whole base name matches this regular expression, ignoring case.
+	// Skips files whose whole base name matches this regular expression, ignoring case.
 	Exclude *regexp.Regexp `key:"exclude"`
 	// Takes only files with one of these suffixes after a dot, ignoring case: `a.csv.gz` has `gz` and `csv.gz`. Files
 	// that end in .tmp, .part, .partial, .filepart or .inprogress are taken only if this names them.
 	IncludeExt []string `key:"includeExt"` // in lower case, without the first dot
-	// Passes over files with one of these suffixes.
+	// Skips files with one of these suffixes.
 	ExcludeExt []string `key:"excludeExt"` // in lower case, without the first dot
 	// Takes only files whose relative path matches one of these Ant patterns, such as `**/*.csv`.
 	AntInclude []string `key:"antInclude"` // valid for doublestar
-	// Passes over files whose relative path matches one of these. An exclusion always wins.
+	// Skips files whose relative path matches one of these. An exclusion always wins.
 	AntExclude []string `key:"antExclude"` // valid for doublestar
 	// Whether letter case matters in Ant patterns.
 	AntFilterCaseSensitive bool `key:"antFilterCaseSensitive" default:"true"`
@@ -73,6 +73,9 @@ type Finding struct {
 	StartFrom StartFrom `key:"startFrom" default:"all" oneof:"all now"`
 	// With no new file for this long, the notice `source.silent` is sent.
 	ExpectEvery time.Duration `key:"expectEvery"`
+	// A file with the same bytes as one delivered within this time, under any name, gives no events and the notice
+	// `file.duplicate`. Each file is then fetched whole, into an encrypted temporary file, before its first event.
+	SkipDuplicates time.Duration `key:"skipDuplicates"`
 	// The number of files whose events may interleave. At 1, file follows file.
 	Concurrency int `key:"concurrency" default:"1" min:"1" max:"256"`
 	// Instances share this source's files, where by default one leads. Not with `batch`.
@@ -81,13 +84,16 @@ type Finding struct {
 
 // Readiness says how a source knows that a file is whole.
 type Readiness struct {
-	// With `changed`, a file is ready once its size and time have held for `readLockCheckInterval`. `none` is for files
+	// With `changed`, a file is ready once its size and time have not changed for `readLockCheckInterval`. `none` is for files
 	// that appear whole.
 	ReadLock ReadLock `key:"readLock" default:"changed" oneof:"changed none"`
 	// How long a file must stay unchanged, by this machine's clock.
 	ReadLockCheckInterval time.Duration `key:"readLockCheckInterval" default:"15s"`
 	// A file's modification time must also be this old.
 	ReadLockMinAge time.Duration `key:"readLockMinAge" default:"0"`
+	// How long a file that has stopped changing may still be an upload that has paused. Until then it is not deleted,
+	// and bytes that arrive are delivered as its rest. Only for files that are taken on `readLock: changed` alone.
+	UploadGrace time.Duration `key:"uploadGrace" default:"10m"`
 	// The marker that releases a file, such as `${file:name}.done` or `${file:name.noext}.ok`. A fixed name releases
 	// its directory. A file that is newer than its marker must also settle.
 	DoneFileName expr.Template `key:"doneFileName"`
@@ -121,6 +127,9 @@ type Afterwards struct {
 	OnChange OnChange `key:"onChange" default:"restart" oneof:"restart append ignore"`
 	// Lets a file with content be deleted although the path selects nothing from it.
 	AllowEmpty bool `key:"allowEmpty" default:"false"`
+
+	// OnChangeExplicit is true if the configuration itself sets onChange.
+	OnChangeExplicit bool
 }
 
 // Batch makes a source handle files as a set.
@@ -142,7 +151,7 @@ type Batch struct {
 	OnMissing OnMissing `key:"onMissing" default:"wait" oneof:"wait skip"`
 	// `hold` keeps a failed file's dependents back until it is replaced.
 	OnFailure OnFailure `key:"onFailure" default:"hold" oneof:"hold continue"`
-	// A run that is still open after this long sends `batch.overdue` and is unhealthy. It goes on waiting.
+	// A run that is still open after this long sends `batch.overdue` and is unhealthy. It keeps waiting.
 	Deadline time.Duration `key:"deadline"`
 }
 

@@ -32,7 +32,9 @@ func TestEveryFormatOnEveryServer(t *testing.T) {
 		equal(t, "records", headersOf(events, wire.FileRecord)[19_999:], []string{"20000", "1", "2", "1"})
 		w.wantFiles(".done/1 März.csv", ".done/2.json", ".done/3.xml", ".failed/4.json")
 		equal(t, "the notice", *w.notices(wire.FileCompleted)[1].File, wire.File{
-			Path: "2.json", Delivery: events[20_000].Header.Get(wire.FileDelivery), Size: 33, Records: 2, LastSequence: 20_002,
+			Path: "2.json", Delivery: events[20_000].Header.Get(wire.FileDelivery), Size: 33, Records: 2,
+			Stream: "SFTPIPE_ORDERS", Subject: subject, FirstSequence: 20_001, LastSequence: 20_002, MovedTo: "in/.done/2.json",
+			Notes: []string{"ignoreHeaderLine has no effect on this json file", "xPath has no effect on this json file"},
 		})
 		mentions(t, w.notices(wire.FileFailed)[0].Error, "4.json", "line 1")
 
@@ -121,8 +123,8 @@ func TestRejectsAreKeptWithTheirReasons(t *testing.T) {
 
 func TestAFileOfRejectsOnly(t *testing.T) {
 	w := newWorld(t)
-	w.put("a.csv", "id,city\n"+strings.Repeat("1,2,"+strings.Repeat("3", 500)+"\n", 6000))
-	w.onceFails("6000 records rejected")
+	w.put("a.csv", "id,city\n"+strings.Repeat("x,"+strings.Repeat("3", 500)+"\n", 6000))
+	w.onceFails("6000 records rejected", "fields: {id: integer}")
 	equal(t, "rejects", len(slices.Compact(headersOf(w.nats.Messages(wire.RejectSubject("orders")), wire.FileRecord))), 6000)
 }
 

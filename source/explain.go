@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/wire"
-	"github.com/sftpipe/sftpipe/source/batch"
+	"github.com/sftpipe/sftpipe/source/internal/deliver"
+	"github.com/sftpipe/sftpipe/source/internal/discover"
+	"github.com/sftpipe/sftpipe/source/internal/runs"
+	"github.com/sftpipe/sftpipe/source/internal/schedule"
+	"github.com/sftpipe/sftpipe/source/internal/state"
 )
 
 // Verdict says what a poll would do with a file or a folder.
@@ -24,9 +27,8 @@ type Verdict struct {
 // Explain lists the server, and returns the files that would be taken, in their order, and then all others.
 // It changes nothing. The Store may be nil, for a source that has never run.
 func (s *Source) Explain(ctx context.Context) ([]Verdict, error) {
-	var left []Verdict
-	v := &surveyor{Source: s, entries: map[string]*checkpoint.File{}}
-	record, err := v.loadToExplain(ctx)
+	in := discover.Input{Entries: state.NewEntries(), Rules: state.Rules{Config: s.cfg}, BackoffUntil: s.backoff.Until}
+	record, err := s.loadToExplain(ctx, &in)
 	if err != nil {
 		return nil, err
 	}
@@ -34,62 +36,63 @@ func (s *Source) Explain(ctx context.Context) ([]Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := s.lister.list(ctx, conn)
-	if err != nil {
+	if in.Listing, err = s.lister.List(ctx, conn, nil); err != nil {
 		return nil, err
 	}
-	if s.cfg.Batch != nil {
-		v.planner = batch.New(s.cfg, &record.Batch, true)
-		v.planner.Tick(l.began)
-		if settled := v.triggers(ctx, conn, l); !settled.IsZero() {
-			later := *l
-			later.began = settled
-			v.triggers(ctx, conn, &later)
-		}
-	}
-	v.passed = func(name wire.Path, why string) { left = append(left, Verdict{Path: name, Why: why}) }
-	candidates, waits := v.survey(l, nil).candidates, map[wire.Path]string{}
+	now := in.Listing.Began
+	batch := runs.New(s.cfg, s.selector, &record.Batch, true)
+	batch.Tick(now)
+	batch.LookAhead(ctx, conn, in.Listing, in.Entries)
+	in.Batch = batch.Batch()
+
+	var taken, left []Verdict
+	in.Skipped = func(name wire.Path, why string) { left = append(left, Verdict{Path: name, Why: why}) }
+	candidates := discover.NewSurveyor(s.selector).Survey(in).Candidates
+	waits := map[wire.Path]string{}
 	for _, c := range candidates {
 		switch limit := int64(s.cfg.MaxFileSize); {
 		case !record.Polled && s.cfg.StartFrom == config.StartFromNow:
-			c.why = "it is there before the first poll, and startFrom is now"
+			c.Why = "it is there before the first poll, and startFrom is now"
 		case limit > 0 && c.Size > limit:
-			c.why = "it would fail: it is larger than maxFileSize"
-		case !c.readyAt.IsZero():
-			waits[c.Path], c.why = c.why, ""
+			c.Why = "it would fail: it is larger than maxFileSize"
+		case !c.ReadyAt.IsZero():
+			waits[c.Path] = c.Why
+			c.Why = ""
 		}
 	}
-	if v.planner != nil {
-		v.plan(l.began, candidates, nil)
-	}
-	var verdicts []Verdict
-	for _, c := range v.order(candidates, time.Now()) {
-		verdicts = append(verdicts, Verdict{Path: c.Path, Take: true, Why: waits[c.Path]})
+	batch.Plan(now, candidates, nil)
+	for _, c := range schedule.Order(s.cfg, candidates, now) {
+		taken = append(taken, Verdict{Path: c.Path, Take: true, Why: waits[c.Path]})
 	}
 	for _, c := range candidates {
-		if c.why != "" {
-			v.passed(c.Path, c.why)
+		if c.Why != "" {
+			in.Skipped(c.Path, c.Why)
 		}
 	}
-	for dir, why := range l.unseen {
-		left = append(left, Verdict{Path: wire.Path(dir), Folder: true, Why: why})
+	for _, folders := range []map[string]string{in.Listing.Skipped, in.Listing.Failed} {
+		for dir, why := range folders {
+			left = append(left, Verdict{Path: wire.Path(dir), Folder: true, Why: why})
+		}
 	}
 	slices.SortFunc(left, func(a, b Verdict) int { return cmp.Compare(a.Path, b.Path) })
-	return append(verdicts, left...), nil
+	return append(taken, left...), nil
 }
 
-func (s *surveyor) loadToExplain(ctx context.Context) (record checkpoint.Source, err error) {
+// loadToExplain returns the source's record, and puts its entries and rules into a survey's input.
+func (s *Source) loadToExplain(ctx context.Context, in *discover.Input) (record checkpoint.Source, err error) {
 	if s.Store == nil {
 		return record, nil
 	}
 	// Without a stream the fingerprint is not known, and failed files look due for another try.
-	if stream, err := s.Broker.FindStream(ctx, s.subject); err == nil {
-		if _, s.options, err = s.newSplitter(stream.MaxMessage()); err != nil {
+	if stream, err := s.Broker.FindStream(ctx, s.cfg.Subject.SubjectPattern(s.cfg.Name)); err == nil {
+		format, err := deliver.NewFormat(s.cfg, stream.MaxPayload(), stream.MaxMessage())
+		if err != nil {
 			return record, err
 		}
+		in.Rules = format.Rules
 	}
 	if record, _, err = s.Store.Source(s.cfg.Name).Load(ctx); err != nil {
 		return record, err
 	}
-	return record, s.Store.Files(s.cfg.Name).Each(ctx, func(f *checkpoint.File) { s.entries[f.Place()] = f })
+	return record, s.Store.Files(s.cfg.Name).Each(ctx, func(e *checkpoint.File) { in.Entries.Set(e.Place(), e) })
 }

@@ -1,163 +1,226 @@
 package source
 
 import (
-	"sync/atomic"
+	"context"
+	"errors"
+	"io/fs"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
+	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
+	"github.com/sftpipe/sftpipe/source/internal/deliver"
+	"github.com/sftpipe/sftpipe/source/internal/discover"
+	"github.com/sftpipe/sftpipe/source/internal/dispose"
+	"github.com/sftpipe/sftpipe/source/internal/journal"
+	"github.com/sftpipe/sftpipe/source/internal/schedule"
+	"github.com/sftpipe/sftpipe/source/internal/state"
 )
 
-const (
-	// maxJobs bounds the files between their claim and their last write.
-	maxJobs = 1024
-	// Files are claimed and fetched ahead of their turn while they are this few and small, those being read included.
-	maxAhead      = 256
-	maxAheadBytes = 2 << 20
-	// sharedAhead leaves files for the other instances.
-	sharedAhead = 4
-	// All sources together may have maxJobs too, and so many bytes ahead. Each may have leastJobs whatever the others do.
-	allAheadBytes, leastJobs = 4 * maxAheadBytes, 8
-)
+// freeFailures is how often a file may meet temporary trouble without getting anywhere before others go first.
+const freeFailures = 2
 
-// inProcess is the work in hand of all sources, which keeps memory from growing with their number.
-var inProcess struct{ jobs, aheadBytes atomic.Int64 }
-
-// jobs is the work in hand.
-type jobs struct {
-	conn   remote.Conn
-	convoy *convoy
-	queue  []*candidate
-	chores []chore
-	// busy holds the places that jobs own. The candidate is nil for a chore.
-	busy map[string]*candidate
-	// untidy holds the places of the entries that wait to be moved or deleted.
-	untidy map[string]bool
-	// elsewhere holds the places of the entries whose files no listing shows.
-	elsewhere map[string]bool
-	// ahead counts the deliveries that have not yet had all of their turn.
-	ahead      int
-	aheadBytes int64
-	// singly is how many more files are opened only in their turn. Any of those that were open may have cost the connection.
-	singly     int
-	lastActive time.Time
-}
-
-func (j *jobs) owns(place string) bool {
-	_, busy := j.busy[place]
-	return busy
-}
-
-// chore is a job on an entry other than a delivery.
-type chore struct {
-	entry *checkpoint.File
-	do    func(*checkpoint.File) report
-}
-
-// dispatch starts as many jobs as there is room for.
-func (s *session) dispatch() error {
-	j := &s.jobs
-	for len(j.chores) > 0 && s.mayStart() {
-		c := j.chores[0]
-		j.chores = j.chores[1:]
-		place := c.entry.Place()
-		if j.owns(place) || s.entries[place] != c.entry {
-			continue
+// startJobs starts as many jobs as there is room for.
+func (s *session) startJobs(now time.Time) {
+	for chore, ok := s.queue.NextChore(s.entries); ok; chore, ok = s.queue.NextChore(s.entries) {
+		s.startChore(chore, now)
+	}
+	if s.sequencer.Halted() || len(s.queue.Files()) > 0 && s.conn.Err() != nil {
+		// The next poll puts the interrupted file first again.
+		s.queue.SetFiles(nil)
+		s.polls.RequestReconnect(now)
+		if !s.queue.IsRunning() {
+			s.sequencer = deliver.NewSequencer(s.cfg.Concurrency)
 		}
-		j.busy[place] = nil
-		s.startJob(place, func() report { return c.do(c.entry.Succeed(*c.entry)) })
 	}
-	if j.convoy != nil && j.convoy.halted.Load() || !connected(j.conn) && len(j.queue) > 0 {
-		s.breakOff()
+	waiting := len(s.queue.Files())
+	for file := s.queue.NextFile(s.entries); file != nil; file = s.queue.NextFile(s.entries) {
+		s.startDelivery(file)
 	}
-	for len(j.queue) > 0 && s.mayStart() && s.hasRoom(j.queue[0]) {
-		if err := s.startDelivery(j.queue[0]); err != nil {
-			return err
+	if left := len(s.queue.Files()); left != waiting {
+		s.deps.Board.SetBacklog(s.poll.backlog.Report(left))
+	}
+	if s.queue.IsRunning() && !s.queue.IsReading() {
+		s.journal.Hurry()
+	}
+}
+
+func (s *session) startDelivery(file *discover.Candidate) {
+	ctx, reading, deliverer, reports := s.ctx, s.reading, s.deliverer, s.reports
+	job := deliver.Job{
+		File: file, Conn: s.conn, Entries: s.journal.Writer(), Turn: s.sequencer.Join(),
+		TurnEnded: func() { reports <- turnEnded{file} },
+	}
+	s.awaited++ // for the end of its turn
+	s.start(func() report {
+		err := deliverer.Deliver(ctx, reading, job)
+		return deliveryEnded{file, job.Entries.Changes, err}
+	})
+}
+
+func (s *session) startChore(chore discover.Chore, now time.Time) {
+	ctx, conn, entries := s.ctx, s.conn, s.journal.Writer()
+	var do func(context.Context, remote.Conn, *journal.Writer, *checkpoint.File) error
+	switch chore.Kind {
+	case discover.Dispose:
+		do = s.disposer.Dispose
+	case discover.Check:
+		do = s.disposer.Check
+	case discover.Abandon:
+		do = s.deliverer.Abandon
+	default:
+		do = func(ctx context.Context, _ remote.Conn, entries *journal.Writer, e *checkpoint.File) error {
+			if chore.Kind == discover.Forget {
+				return entries.Remove(ctx, e)
+			}
+			return entries.Save(ctx, state.MarkListed(e, chore.Kind == discover.MarkPresent, now))
 		}
-		j.queue[0], j.queue = nil, j.queue[1:]
 	}
-	if j.ahead == 0 && len(j.busy) > 0 {
-		signal(s.outbox.hurried)
+	if chore.Kind == discover.Forget && chore.Entry.Ask != "" {
+		s.deps.Logger.Warn("a file that was asked for is no longer there", "file", state.Where(s.cfg, chore.Entry))
 	}
+	s.start(func() report {
+		err := do(ctx, conn, entries, chore.Entry)
+		return choreEnded{chore, entries.Changes, err}
+	})
+}
+
+// applyChanges takes over what a job on a place has stored. It reports whether the job's error is dealt with.
+func (s *session) applyChanges(place string, changes map[string]*checkpoint.File, err error) (dealtWith bool) {
+	conflict := errors.Is(err, checkpoint.ErrConflict)
+	s.poll.markStale(place)
+	for changed, e := range changes {
+		switch {
+		case e == nil || e.Owner == "":
+		case e.Owner != s.lease.ID():
+			s.peers.alive[e.Owner] = true
+			e = nil
+		case conflict && changed == place:
+			s.endWith(journal.ErrStale) // a command has changed an entry that is being worked on
+		}
+		s.entries.Set(changed, e)
+		s.runs.Record(e)
+		s.poll.markStale(changed)
+		switch {
+		case e == nil:
+		case changed != place && state.IsDisposable(e), e.Location != "" && e.State == checkpoint.Reading && e.Held == "":
+			s.polls.Request(s.deps.Now())
+		case e.Held != "" || e.State == checkpoint.Watched:
+			s.polls.Request(e.GraceUntil)
+		}
+	}
+	if conflict && s.entries.Get(place) == nil {
+		s.once.End(place)
+	}
+	if errors.Is(err, journal.ErrStale) {
+		s.endWith(journal.ErrStale)
+		return true
+	}
+	return conflict || s.ctx.Err() != nil
+}
+
+// turnEnded says that a file has been read as far as it will be.
+type turnEnded struct{ file *discover.Candidate }
+
+func (r turnEnded) release(q *schedule.Queue) { q.EndTurn(r.file) }
+
+func (r turnEnded) apply(s *session) error {
+	r.release(s.queue)
 	return nil
 }
 
-func (s *session) mayStart() bool {
-	busy := len(s.jobs.busy)
-	return busy < leastJobs+s.cfg.Concurrency || busy < maxJobs && inProcess.jobs.Load() < maxJobs
+type deliveryEnded struct {
+	file    *discover.Candidate
+	changes map[string]*checkpoint.File
+	err     error
 }
 
-func (s *session) startJob(place string, do func() report) {
-	inProcess.jobs.Add(1)
-	go func() {
-		r := do()
-		inProcess.jobs.Add(-1)
-		r.place = place
-		s.reports <- r
-	}()
-}
+func (r deliveryEnded) release(q *schedule.Queue) { q.EndFile(r.file) }
 
-// fetchedAhead is the most of a file that is in memory at one time.
-func (c *candidate) fetchedAhead() int64 { return min(c.Size, maxAheadBytes) }
-
-func (s *session) hasRoom(next *candidate) bool {
-	j, limit := &s.jobs, maxAhead
-	if s.cfg.Distribute {
-		limit = sharedAhead
-	}
-	if j.singly > 0 || s.cfg.MaxRequests == 1 {
-		return j.ahead == 0
-	}
-	return j.ahead < s.cfg.Concurrency ||
-		j.ahead < limit && j.aheadBytes+next.Size <= maxAheadBytes && inProcess.aheadBytes.Load()+next.Size <= allAheadBytes
-}
-
-func (s *session) startDelivery(c *candidate) error {
-	j, place := &s.jobs, c.place()
-	if j.owns(place) || s.entries[place] != c.prior {
+func (r deliveryEnded) apply(s *session) error {
+	r.release(s.queue)
+	place, now := r.file.Place(), s.deps.Now()
+	if s.applyChanges(place, r.changes, r.err) {
 		return nil
 	}
-	if len(j.busy) == 0 && time.Since(j.lastActive) > time.Second {
-		if err := s.raiseFloor(); err != nil {
-			return err
+	entry := s.entries.Get(place)
+	if r.err != nil {
+		r.backOff(s, entry)
+		return nil
+	}
+	s.deps.Board.Clear(health.Ended)
+	s.record.fileEnded = true
+	s.once.End(place)
+	if entry.Unreadable {
+		s.backoff.RecordFailure(place, now, 0, s.cfg.Delay)
+	} else {
+		s.backoff.Clear(place)
+	}
+	if state.IsDisposable(entry) {
+		s.queue.AddChores(discover.Chore{Kind: discover.Dispose, Entry: entry})
+	}
+	if s.cfg.Batch != nil {
+		s.polls.Request(now)
+	}
+	return nil
+}
+
+// backOff deals with a delivery that temporary trouble has paused.
+func (r deliveryEnded) backOff(s *session, entry *checkpoint.File) {
+	place, now, log := r.file.Place(), s.deps.Now(), s.deps.Logger.With("file", r.file.Path, "error", r.err)
+	switch {
+	case errors.Is(r.err, deliver.ErrStopped):
+	case journal.IsRefusedForNow(r.err):
+		s.endWith(r.err)
+	case errors.Is(r.err, deliver.ErrHalted):
+		s.queue.OpenOneSingly()
+	case errors.Is(r.err, remote.ErrConnection):
+		s.queue.OpenOneSingly()
+		log.Warn("reading a file broke off")
+		if progressed := state.IsBegun(entry) && (r.file.Prior == nil || r.file.Prior.Stored != entry.Stored); progressed {
+			s.backoff.Clear(place)
+		} else if s.backoff.RecordFailure(place, now, freeFailures, max(s.cfg.Delay, s.cfg.SoTimeout)) {
+			s.once.End(place)
+			s.once.Fail(r.err)
+		}
+	case errors.Is(r.err, fs.ErrNotExist), errors.Is(r.err, remote.ErrChanged):
+		log.Debug("a file is not as it was listed")
+		if s.backoff.RecordFailure(place, now, freeFailures, s.cfg.Delay) {
+			log.Warn("a file is again not as it was listed, so it is left for a while")
+			s.once.End(place)
 		}
 	}
-	if j.convoy == nil {
-		j.convoy = newConvoy(s.cfg.Concurrency)
-	}
-	d := &delivery{session: s, candidate: c, conn: j.conn, turn: j.convoy.join()}
-	j.busy[place], j.ahead, j.aheadBytes, j.singly, j.lastActive = c, j.ahead+1, j.aheadBytes+c.Size, max(0, j.singly-1), time.Now()
-	inProcess.aheadBytes.Add(c.fetchedAhead())
-	s.startJob(place, func() report {
-		entry, err := d.run()
-		return report{entry: entry, err: err}
-	})
-	return nil
 }
 
-// raiseFloor looks at the stream after a quiet time, in which others may have added much that no recovery need read.
-func (s *session) raiseFloor() error {
-	floor := *s.outbox.floor.Load()
-	now, err := s.lanes.events.stream.Refresh(s.ctx)
-	if err != nil {
-		return err
-	}
-	if !now.Info.Created.Equal(floor.Created) || now.Info.State.LastSeq < floor.Events || now.MaxMessage() != s.lanes.events.stream.MaxMessage() {
-		return errRegroup
-	}
-	if !s.outbox.wary.Load() {
-		floor.Events = now.Info.State.LastSeq
-		s.outbox.floor.Store(&floor)
-	}
-	return nil
+type choreEnded struct {
+	chore   discover.Chore
+	changes map[string]*checkpoint.File
+	err     error
 }
 
-// breakOff drops the queue after the connection was lost. The next poll puts the interrupted file first again.
-func (s *session) breakOff() {
-	j := &s.jobs
-	j.queue = nil
-	if j.ahead == 0 && len(j.busy) == 0 {
-		j.convoy = nil
+func (r choreEnded) release(q *schedule.Queue) { q.EndChore(r.chore) }
+
+func (r choreEnded) apply(s *session) error {
+	r.release(s.queue)
+	place, now := r.chore.Entry.Place(), s.deps.Now()
+	if s.applyChanges(place, r.changes, r.err) {
+		return nil
 	}
-	s.pollBy(s.afterBreak())
+	_, refused := errors.AsType[*dispose.RefusedError](r.err)
+	switch {
+	case r.err == nil:
+		s.backoff.Clear(place)
+		if e := s.entries.Get(place); r.chore.Kind != discover.Dispose && state.IsDisposable(e) {
+			s.queue.AddChores(discover.Chore{Kind: discover.Dispose, Entry: e})
+		}
+	case errors.Is(r.err, remote.ErrConnection):
+		s.backoff.RecordFailure(place, now, freeFailures, max(s.cfg.Delay, s.cfg.SoTimeout))
+		s.polls.RequestReconnect(now)
+	default:
+		if refused && !s.backoff.HasFailed(place) {
+			s.deps.Logger.Error("a file cannot be moved or deleted; that is tried again, and nothing is sent twice", "file", r.chore.Entry.Path, "error", r.err)
+		}
+		s.backoff.RecordFailure(place, now, 0, s.cfg.Delay)
+	}
+	return nil
 }

@@ -3,267 +3,228 @@ package source
 import (
 	"errors"
 	"slices"
-	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source/internal/discover"
+	"github.com/sftpipe/sftpipe/source/internal/runs"
+	"github.com/sftpipe/sftpipe/source/internal/schedule"
+	"github.com/sftpipe/sftpipe/source/internal/state"
 )
 
-const (
-	// serverTopic is the problem of a server that cannot be reached or listed.
-	serverTopic = "server"
-	longestWait = time.Minute
-	// shownWaiting is how many waiting files are named in a status.
-	shownWaiting = 20
-)
+// serverTopic is the problem of a server that cannot be reached or listed.
+const serverTopic = "server"
 
-// polls is the state of polling.
-type polls struct {
+// pollState is the state of the present or last poll.
+type pollState struct {
 	running bool
-	// next is when the delay is over. early is when a poll is wanted before that, if one is.
-	next, early time.Time
-	failures    int
-	// touched holds the places whose jobs ended while the poll ran, so that its listing may be out of date for them.
-	touched map[string]bool
-	// working is set while the last poll's files are being started. The delay runs from the last of them.
-	working bool
+	// stale holds the places whose jobs ended while the poll ran. It is nil before the session's first poll.
+	stale map[string]bool
 	// arriving is set if the last poll found a file that needs only time to be ready.
 	arriving bool
-	// revisit is when the files that lie outside the listing are next looked for.
-	revisit time.Time
+	backlog  *discover.Backlog
 }
 
-func (p *polls) touch(place string) {
+func (p *pollState) markStale(place string) {
 	if p.running {
-		p.touched[place] = true
+		p.stale[place] = true
 	}
 }
 
-// polled is the outcome of one poll.
-type polled struct {
-	conn    remote.Conn
-	listing *listing
-	err     error
-}
+func (s *session) wantsPolls() bool { return s.runs.WantsPolls() || s.entries.HasWork() }
 
-func (s *session) pollBy(at time.Time) {
-	if s.polls.early.IsZero() || at.Before(s.polls.early) {
-		s.polls.early = at
-	}
-}
-
-// afterBreak is when to poll again, now that the connection has been lost.
-func (s *session) afterBreak() time.Time {
-	return time.Now().Add(min(s.cfg.Delay, s.cfg.ReconnectDelay))
-}
-
-// awake reports whether there is a reason to poll.
-func (s *session) awake() bool {
-	if s.planner == nil || s.planner.Awake() || len(s.jobs.untidy) > 0 {
-		return true
-	}
-	for _, e := range s.entries {
-		if e.State == checkpoint.Reading || e.Ask != "" {
-			return true
-		}
-	}
-	return false
-}
-
-// pollIfDue starts a poll, or returns when one will be due. That is the zero time if only a report can change it.
-func (s *session) pollIfDue(now time.Time) time.Time {
-	p, j := &s.polls, &s.jobs
-	halted := j.convoy != nil && j.convoy.halted.Load()
-	if p.running || len(j.queue)+len(j.chores) > 0 || j.ahead >= s.cfg.Concurrency || halted ||
-		s.sweep != nil && (s.sweep.over || len(j.busy) > 0) {
+// startPollIfDue starts a poll, or returns when one will be due. That is the zero time if only a report can change it.
+func (s *session) startPollIfDue(now time.Time) time.Time {
+	onceIsBusy := s.once != nil && (s.once.IsOver() || !s.isIdle())
+	if s.poll.running || s.record.saving || !s.queue.WantsPoll() || s.sequencer.Halted() || onceIsBusy {
 		return time.Time{}
 	}
-	if !s.awake() {
-		s.Board.Clear(health.Ended) // there is nothing to do, and no poll will say so before the next run
+	if !s.wantsPolls() {
+		s.deps.Board.Clear(health.Ended) // there is nothing to do, and no poll will say so before the next run
 		return time.Time{}
 	}
-	if p.working {
-		p.working, p.next = false, now.Add(s.cfg.Delay)
-	}
-	due := p.next
-	if !p.early.IsZero() && p.early.Before(due) && p.failures == 0 {
-		due = p.early
-	}
-	if now.Before(due) {
+	if due := s.polls.Due(now); now.Before(due) {
 		return due
 	}
-	p.running, p.early, p.touched = true, time.Time{}, map[string]bool{}
-	go func() {
-		var r polled
-		if r.conn, r.err = s.Server.Connect(s.reading); r.err == nil {
-			r.listing, r.err = s.lister.list(s.reading, r.conn)
+	s.polls.Begin()
+	s.poll.running = true
+	s.poll.stale = map[string]bool{}
+	ctx, server, lister, dir := s.reading, s.deps.Server, s.lister, s.cfg.Dir()
+	moved, manifests := discover.OwedLocations(s.entries), s.runs.ToRead()
+	s.start(func() report {
+		conn, err := server.Connect(ctx)
+		if err != nil {
+			return pollFailed{err, schedule.NotConnected}
 		}
-		s.reports <- report{polled: &r}
-	}()
+		listing, err := lister.List(ctx, conn, moved)
+		switch {
+		case errors.Is(err, remote.ErrConnection):
+			return pollFailed{err, schedule.ConnectionLost}
+		case err != nil:
+			return pollFailed{err, schedule.ListingRefused}
+		}
+		return polled{conn, listing, runs.ReadManifests(ctx, conn, dir, listing, manifests)}
+	})
 	return time.Time{}
 }
 
-func (s *session) takePoll(r *polled) error {
-	p, j := &s.polls, &s.jobs
-	p.running = false
-	if s.reading.Err() != nil {
-		return nil
-	}
-	if r.err != nil {
-		return s.pollFailed(r)
-	}
-	if s.Board.Clear(serverTopic) {
-		s.Logger.Info("the server can be listed again")
-	}
-	l, early := r.listing, r.listing.began.Before(p.next)
-	paced := early && s.cfg.MaxMessagesPerPoll > 0 && s.sweep == nil
-	j.conn, p.failures = r.conn, 0
-	if !paced {
-		p.next = time.Now().Add(s.cfg.Delay)
-	}
-	stale := p.touched
-	for place := range j.busy {
-		stale[place] = true
-	}
-	settling := s.triggers(s.reading, r.conn, l)
-	found := s.survey(l, stale)
-	if !s.record.Polled {
-		if err := s.firstPoll(l, found); err != nil {
-			return err
-		}
-	}
-	if s.sweep != nil {
-		found.candidates = s.sweep.narrow(found.candidates, l.ended.Add(2*s.cfg.ReadLockCheckInterval))
-	}
-	again := s.planner != nil && s.plan(l.began, found.candidates, s.busyInRuns(stale))
-	if again {
-		s.pollBy(time.Now())
-	}
-	j.queue = s.order(append(s.lookElsewhere(l.began), found.candidates...), l.began)
-	if limit := s.cfg.MaxMessagesPerPoll; paced {
-		j.queue = nil
-	} else if limit > 0 {
-		j.queue = j.queue[:min(len(j.queue), limit)]
-	}
-	p.working = len(j.queue) > 0
-	p.arriving = slices.ContainsFunc(found.candidates, func(c *candidate) bool { return !c.readyAt.IsZero() })
-	if p.arriving && !early && s.sweep == nil && s.cfg.MaxMessagesPerPoll == 0 && s.cfg.ReadLock == config.ReadLockChanged {
-		// One more look, so that a whole file does not wait out a long delay, and one that keeps growing does not shorten it.
-		s.pollBy(l.ended.Add(s.cfg.ReadLockCheckInterval))
-	}
-	s.queueChores(l, found, stale)
-	if s.sweep != nil {
-		s.continueSweep(found.candidates, settling, again)
-	}
-	if len(j.queue)+len(j.busy) == 0 {
-		s.Board.Clear(health.Ended)
-	}
-	s.Board.SetBacklog(backlog(l, found.candidates))
-	return nil
+type pollFailed struct {
+	err error
+	how schedule.Failure
 }
 
-func (s *session) pollFailed(r *polled) error {
+func (r pollFailed) apply(s *session) error {
+	s.poll.running = false
 	if _, broken := errors.AsType[*checkpoint.Error](r.err); broken {
 		return r.err // the host key's pin could not be read
 	}
-	p := &s.polls
-	p.failures++
-	// A connection that is found dead is no news until the one that replaces it fails too.
-	if lost := r.conn != nil && errors.Is(r.err, remote.ErrConnection); lost && p.failures <= max(2, s.cfg.MaximumReconnectAttempts) {
-		p.next = s.afterBreak()
+	switch {
+	case s.reading.Err() != nil || !s.polls.Failed(s.deps.Now(), r.how):
+	case s.once != nil:
+		return &IncompleteError{r.err}
+	case s.deps.Board.Stuck(serverTopic, wire.Line(r.err.Error())):
+		s.deps.Logger.Error("the server cannot be listed", "error", r.err)
+	}
+	return nil
+}
+
+type polled struct {
+	conn      remote.Conn
+	listing   *discover.Listing
+	manifests runs.Manifests
+}
+
+func (r polled) apply(s *session) error {
+	l, now := r.listing, s.deps.Now()
+	if s.deps.Board.Clear(serverTopic) {
+		s.deps.Logger.Info("the server can be listed again")
+	}
+	s.conn = r.conn
+	if !s.record.stored.Polled && s.cfg.StartFrom == config.StartFromNow {
+		s.rememberAll(l)
 		return nil
 	}
-	if s.sweep != nil {
-		return &IncompleteError{r.err}
+	s.record.markPolled()
+	s.poll.running = false
+	for place := range s.queue.Running() {
+		s.poll.stale[place] = true
 	}
-	if s.Board.Stuck(serverTopic, wire.Line(r.err.Error())) {
-		s.Logger.Error("the server cannot be listed", "error", r.err)
+	manifestReady, readManifest := s.runs.Look(l, s.entries, r.manifests)
+	work := s.surveyor.Survey(discover.Input{
+		Listing: l, Entries: s.entries, Rules: s.rules, Batch: s.runs.Batch(), Stale: s.poll.stale, BackoffUntil: s.backoff.Until,
+	})
+	if s.once != nil {
+		work.Candidates = s.once.Narrow(work.Candidates, l.Ended.Add(2*s.cfg.ReadLockCheckInterval))
 	}
-	wait := s.cfg.Delay // for a start directory that is missing or forbidden
-	if r.conn == nil {
-		wait = min(max(s.cfg.ReconnectDelay, 10*time.Millisecond)<<min(p.failures-1, 16), longestWait)
+	again := s.runs.Plan(l.Began, work.Candidates, s.busyFiles()) || readManifest
+	s.enqueue(l, work)
+	switch {
+	case again || s.once != nil && s.queue.HasWaiting():
+		s.polls.Request(now)
+	case s.once != nil:
+		s.polls.Request(s.once.NextPoll(work.Candidates, manifestReady))
 	}
-	p.next = time.Now().Add(wait)
+	s.reportWork(l, work)
 	return nil
 }
 
-// firstPoll remembers the files that are there, if they are not to be delivered.
-func (s *session) firstPoll(l *listing, found *survey) error {
-	if s.cfg.StartFrom == config.StartFromNow {
-		var old []*checkpoint.File
-		for dir, entries := range l.folders {
-			for _, e := range entries {
-				if file := seenAt(dir, e); !e.IsDir && s.entries[string(file.Path)] == nil && s.selector.file(file, l.began) == "" {
-					old = append(old, &checkpoint.File{Seen: file, State: checkpoint.Done})
-				}
-			}
+// enqueue queues what a survey has found, and times the next poll.
+func (s *session) enqueue(l *discover.Listing, work discover.Work) {
+	now, limit, early := s.deps.Now(), s.cfg.MaxMessagesPerPoll, s.polls.IsEarly(l.Began)
+	if early && limit > 0 && s.once == nil {
+		s.polls.SucceededWithoutTaking() // maxMessagesPerPoll and delay set the pace together
+	} else {
+		files := schedule.Order(s.cfg, work.Candidates, l.Began)
+		if limit > 0 {
+			files = files[:min(len(files), limit)]
 		}
-		group, ctx := errgroup.WithContext(s.ctx)
-		group.SetLimit(sideBySide)
-		for _, f := range old {
-			s.remember(f.Place(), f)
-			group.Go(func() error { return s.files.Save(ctx, f) })
-		}
-		if err := group.Wait(); errors.Is(err, checkpoint.ErrConflict) {
-			return errRegroup
-		} else if err != nil {
-			return err
-		}
-		*found = *s.survey(l, nil)
-		s.Logger.Info("the files that are there are remembered and not delivered, since startFrom is now", "files", len(old))
+		s.queue.SetFiles(files)
+		s.polls.Succeeded(now, len(files) > 0)
 	}
-	s.record.Polled, s.record.changed = true, true
-	return nil
+	s.queue.AddChores(work.Chores...)
+	s.polls.Request(work.Due)
+	s.poll.arriving = slices.ContainsFunc(work.Candidates, func(c *discover.Candidate) bool { return !c.ReadyAt.IsZero() })
+	if s.poll.arriving && !early && limit == 0 && s.once == nil && s.cfg.ReadLock == config.ReadLockChanged {
+		// One more look, so that a whole file does not wait out a long delay, and one that keeps growing does not shorten it.
+		s.polls.Request(l.Ended.Add(s.cfg.ReadLockCheckInterval))
+	}
+	s.backoff.Prune(now, func(place string) bool { return s.entries.Get(place) != nil || s.surveyor.IsArriving(place) })
 }
 
-// busyInRuns returns the files that are being delivered, or were when the listing was made.
-func (s *session) busyInRuns(stale map[string]bool) (names []wire.Path) {
-	for _, c := range s.jobs.busy {
-		if c != nil {
-			names = append(names, c.Path)
+// reportWork logs what a survey has found, and shows it in the status.
+func (s *session) reportWork(l *discover.Listing, work discover.Work) {
+	log := s.deps.Logger
+	for _, c := range work.Unsettled {
+		log.Warn("a file does not become ready", "file", c.Path, "why", c.Why)
+	}
+	for e, err := range work.Unreachable {
+		log.Warn("a moved file that has to be read cannot be found", "file", e.Location, "error", err)
+		s.backoff.RecordFailure(e.Place(), l.Ended, 0, s.cfg.Delay)
+	}
+	if s.once.IsOver() {
+		for _, c := range work.Candidates {
+			log.Info("a file is left for a later run", "file", c.Path, "why", c.Why)
 		}
 	}
-	for place := range stale {
-		if e := s.entries[place]; e != nil && e.State == checkpoint.Reading {
+	if len(s.queue.Files()) == 0 && !s.queue.IsRunning() {
+		s.deps.Board.Clear(health.Ended)
+	}
+	s.poll.backlog = discover.NewBacklog(l, work, s.queue.Files(), s.runs.Arrived())
+	s.deps.Board.SetBacklog(s.poll.backlog.Report(len(s.queue.Files())))
+}
+
+// busyFiles returns the files that are being delivered, or were when the listing was made.
+func (s *session) busyFiles() (names []wire.Path) {
+	if s.cfg.Batch == nil {
+		return nil
+	}
+	for _, file := range s.queue.Running() {
+		if file != nil {
+			names = append(names, file.Path)
+		}
+	}
+	for place := range s.poll.stale {
+		if e := s.entries.Get(place); e != nil && e.State == checkpoint.Reading {
 			names = append(names, e.Path)
-		} else if _, listed := s.arrival[wire.Path(place)]; listed && !s.jobs.owns(place) {
+		} else if s.surveyor.IsArriving(place) && !s.queue.IsLocked(place) {
 			// Its job may have ended with nothing delivered, and only the next listing can tell.
 			names = append(names, wire.Path(place))
-			s.pollBy(time.Now())
+			s.polls.Request(s.deps.Now())
 		}
 	}
 	return names
 }
 
-func backlog(l *listing, candidates []*candidate) health.Backlog {
-	b := health.Backlog{Polled: l.ended}
-	var waiting []*candidate
-	for _, c := range candidates {
-		if c.prior == nil || !c.prior.Unreadable {
-			waiting = append(waiting, c)
+// rememberAll gives the files of the very first poll entries, so that they are not delivered. The poll runs until then.
+func (s *session) rememberAll(l *discover.Listing) {
+	var old []*checkpoint.File
+	for file := range l.Files() {
+		if s.entries.Get(string(file.Path)) == nil && s.selector.File(file, l.Began) == "" {
+			old = append(old, state.Remember(file))
 		}
 	}
-	slices.SortFunc(waiting, func(x, y *candidate) int {
-		if order := x.arrival.first.Compare(y.arrival.first); order != 0 {
-			return order
-		}
-		return strings.Compare(string(x.Path), string(y.Path))
-	})
-	if b.Waiting = len(waiting); b.Waiting > 0 {
-		b.Oldest = waiting[0].arrival.first
+	ctx, journal := s.ctx, s.journal
+	s.start(func() report { return remembered{old, journal.SaveAll(ctx, old)} })
+}
+
+type remembered struct {
+	entries []*checkpoint.File
+	err     error
+}
+
+func (r remembered) apply(s *session) error {
+	s.poll.running = false
+	if r.err != nil {
+		return r.err
 	}
-	for _, c := range waiting[:min(len(waiting), shownWaiting)] {
-		why := c.why
-		if why == "" {
-			why = "waits for its turn"
-		}
-		b.Files = append(b.Files, health.Waiting{Path: c.Path.String(), Why: why})
+	for _, e := range r.entries {
+		s.entries.Set(e.Place(), e)
 	}
-	return b
+	s.record.markPolled()
+	s.deps.Logger.Info("the files that are there are remembered and not delivered, since startFrom is now", "files", len(r.entries))
+	return nil
 }

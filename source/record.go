@@ -1,155 +1,153 @@
 package source
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source/internal/journal"
+	"github.com/sftpipe/sftpipe/source/internal/schedule"
 )
 
 // overdueTopic is the problem of a run that is past its deadline.
 const overdueTopic = "overdue"
 
-// sourceRecord is what the source remembers apart from its files.
-type sourceRecord struct {
-	checkpoint.Source
-	cell    *checkpoint.Cell[checkpoint.Source]
-	changed bool
-	// active is set when a file has ended since LastFile.
-	active bool
+// recordState is what the source remembers apart from its files.
+type recordState struct {
+	stored          checkpoint.Source
+	changed, saving bool
+	// fileEnded is set when a file has ended since stored.LastFile.
+	fileEnded bool
+	// left is set once a single pass has left the batch.
+	left bool
 }
 
-// tend moves the clocks of the batch and of expectEvery on, and stores the record. It runs before any job is started,
-// so nothing is done on the strength of a state that a crash could lose.
-func (s *session) tend(now time.Time) error {
-	if s.planner != nil && s.planner.Tick(now) {
-		s.pollBy(now)
-	}
-	err := s.listenForSilence(now)
-	if err == nil {
-		err = s.storeRecord()
-	}
-	if errors.Is(err, checkpoint.ErrConflict) && s.planner == nil {
-		// Instances that share the source write the same things, so another's record is as good.
-		s.record.Source, _, err = s.record.cell.Load(s.ctx)
-	}
-	if err != nil || s.planner == nil {
-		return err
-	}
-	if run := s.planner.Open(); run != nil && run.Overdue {
-		s.Board.SetOverdue(1)
-		s.Board.Stuck(overdueTopic, wire.Line(fmt.Sprintf("the run %s is past its deadline%s", run.ID, lacks(s.planner.Missing(run)))))
-	} else if s.Board.Clear(overdueTopic) {
-		s.Board.SetOverdue(0)
-	}
-	return nil
+func (r *recordState) markPolled() {
+	r.changed = r.changed || !r.stored.Polled
+	r.stored.Polled = true
 }
 
-func lacks(missing []wire.Path) string {
-	if len(missing) == 0 {
-		return ""
+// updateRecord advances the clocks of the batch and of expectEvery, and starts to store the record if it has changed.
+func (s *session) updateRecord(now time.Time) {
+	r := &s.record
+	if r.saving {
+		return
 	}
-	names := make([]string, min(len(missing), shownWaiting))
-	for i := range names {
-		names[i] = missing[i].String()
+	if !r.left && s.runs.Tick(now) {
+		s.polls.Request(now)
 	}
-	return " and lacks " + strings.Join(names, ", ")
-}
-
-// storeRecord saves the record if it has changed, and then sends its notices and hands on its spent markers.
-func (s *session) storeRecord() error {
-	r, b := &s.record, &s.record.Batch
-	for changed := s.planner != nil && s.planner.Changed() || r.changed; ; changed = true {
-		if r.changed = false; changed {
-			if err := r.cell.Save(s.ctx, r.Source); err != nil {
-				return err
-			}
+	if overdue := s.runs.Overdue(); overdue != "" {
+		s.deps.Board.SetOverdue(1)
+		s.deps.Board.Stuck(overdueTopic, overdue)
+	} else if s.deps.Board.Clear(overdueTopic) {
+		s.deps.Board.SetOverdue(0)
+	}
+	if lineEnded := s.deliverer.LineEnded.Load(); lineEnded != r.stored.LineEnded && !s.queue.IsReading() {
+		r.stored.LineEnded = lineEnded
+		r.changed = true
+	}
+	update := journal.RecordUpdate{Silent: s.checkSilence(now)}
+	for _, file := range r.stored.Batch.Spent {
+		if s.queue.IsLocked(string(file.Path)) {
+			break
 		}
-		switch {
-		case len(b.Notices) > 0:
-			if err := s.announceRun(b.Notices[0]); err != nil {
-				return err
-			}
-			b.Notices = b.Notices[1:]
-		case len(b.Spent) > 0 && !s.jobs.owns(string(b.Spent[0].Path)):
-			if err := s.spend(b.Spent[0]); err != nil {
-				return err
-			}
-			b.Spent = b.Spent[1:]
-		default:
-			return nil
-		}
+		s.queue.Lock(string(file.Path))
+		update.Spent++
 	}
+	changed := s.runs.Changed() || r.changed
+	if !changed && !update.Silent && update.Spent+len(r.stored.Batch.Notices) == 0 {
+		return
+	}
+	r.changed = false
+	r.saving = true
+	update.Record = r.stored.Clone()
+	ctx, j, entries := s.ctx, s.journal, s.journal.Writer()
+	s.start(func() report {
+		theirs, err := j.SaveRecord(ctx, entries, update)
+		return recordSaved{update, theirs, entries.Changes, err}
+	})
 }
 
-func (s *session) announceRun(n wire.Notice) error {
-	switch n.Kind {
-	case wire.BatchCompleted:
-		s.Logger.Info("a run is complete", "run", n.Batch, "files", len(n.Files), "skipped", n.Missing)
-	case wire.BatchOverdue:
-		s.Logger.Warn("a run is overdue", "run", n.Batch, "missing", n.Missing)
-	default:
-		s.Logger.Error("a run has failed", "run", n.Batch, "missing", n.Missing, "error", n.Error)
-		if s.sweep != nil {
-			s.sweep.troubles = append(s.sweep.troubles, fmt.Errorf("the run %s has failed: %s", n.Batch, n.Error))
-		}
-	}
-	return s.lanes.notices.stream.Announce(s.ctx, n.Batch+"-"+string(n.Kind), n)
-}
-
-// spend has a run's marker or manifest moved or deleted, if that is what becomes of its files.
-func (s *session) spend(seen checkpoint.Seen) error {
-	// An earlier version that is still to be tidied has been overwritten by this one.
-	old := s.entries[string(seen.Path)]
-	if !s.cfg.Delete && s.cfg.Move.IsZero() || s.jobs.untidy[string(seen.Path)] && old.Version == seen.Version {
-		return nil
-	}
-	spent := old.Succeed(checkpoint.File{Seen: seen, State: checkpoint.Spent, Delivery: wire.NewID()})
-	if err := s.files.Save(s.ctx, spent); err != nil {
-		return err
-	}
-	s.remember(spent.Place(), spent)
-	s.pollBy(time.Now())
-	return nil
-}
-
-// listenForSilence sends source.silent once for each time that no file comes for expectEvery.
-func (s *session) listenForSilence(now time.Time) error {
+// checkSilence keeps the time of the last file, and reports whether to send source.silent.
+func (s *session) checkSilence(now time.Time) bool {
 	r, every := &s.record, s.cfg.ExpectEvery
+	overdue := now.Sub(r.stored.LastFile) >= every
+	var lastFile time.Time
 	switch {
 	case every == 0:
-		r.changed = r.changed || !r.LastFile.IsZero()
-		r.LastFile, r.Silent = time.Time{}, false
-	case r.LastFile.IsZero(), r.active && (s.idle() || r.Silent || now.Sub(r.LastFile) >= every):
-		r.LastFile, r.Silent, r.active, r.changed = now, false, false, true
-	case !r.Silent && now.Sub(r.LastFile) >= every && s.mayBeSilent():
-		// Saving first finds out whether another instance has had a file.
-		if err := r.cell.Save(s.ctx, r.Source); err != nil {
-			return err
+	case r.stored.LastFile.IsZero(), r.fileEnded && (s.isIdle() || r.stored.Silent || overdue):
+		lastFile = now
+	default:
+		// A source is not silent while a file is on its way, nor before this session has had a look.
+		looked := s.poll.stale != nil || !s.wantsPolls()
+		return overdue && !r.stored.Silent && s.isIdle() && !s.poll.arriving && looked
+	}
+	r.changed = r.changed || !lastFile.Equal(r.stored.LastFile)
+	r.stored.LastFile = lastFile
+	r.stored.Silent = false
+	r.fileEnded = false
+	return false
+}
+
+// recordDue returns when updateRecord has next something to do by the clock, or the zero time.
+func (s *session) recordDue(now time.Time) time.Time {
+	if silent := s.record.stored.LastFile.Add(s.cfg.ExpectEvery); silent.After(now) {
+		return schedule.Earliest(silent, s.runs.Due(now))
+	}
+	return s.runs.Due(now)
+}
+
+type recordSaved struct {
+	update  journal.RecordUpdate
+	theirs  *checkpoint.Source
+	changes map[string]*checkpoint.File
+	err     error
+}
+
+func (r recordSaved) apply(s *session) error {
+	s.record.saving = false
+	if r.err != nil {
+		return r.err
+	}
+	for _, file := range r.update.Record.Batch.Spent[:r.update.Spent] {
+		s.queue.Unlock(string(file.Path))
+	}
+	if r.theirs != nil {
+		s.record.stored = *r.theirs // instances that share the source write the same things
+		s.deliverer.LineEnded.Store(r.theirs.LineEnded)
+		return nil
+	}
+	r.update.Apply(&s.record.stored)
+	s.applyChanges("", r.changes, nil)
+	log := s.deps.Logger
+	if r.update.Silent {
+		log.Warn("no new file has come", "since", r.update.Record.LastFile.Round(time.Second))
+	}
+	for _, n := range r.update.Record.Batch.Notices {
+		switch n.Kind {
+		case wire.BatchCompleted:
+			log.Info("a run is complete", "run", n.Batch, "files", len(n.Files), "skipped", n.Missing)
+		case wire.BatchOverdue:
+			log.Warn("a run is overdue", "run", n.Batch, "missing", n.Missing)
+		default:
+			log.Error("a run has failed", "run", n.Batch, "missing", n.Missing, "error", n.Error)
+			s.once.Fail(fmt.Errorf("the run %s has failed: %s", n.Batch, n.Error))
 		}
-		s.Logger.Warn("no new file has come", "since", r.LastFile.Round(time.Second))
-		r.Silent, r.changed = true, true
-		id := fmt.Sprintf("%s-silent-%d", s.cfg.Name, r.LastFile.UnixNano())
-		return s.lanes.notices.stream.Announce(s.ctx, id, wire.Notice{Kind: wire.SourceSilent, Workflow: s.cfg.Name, Since: r.LastFile.UTC()})
 	}
 	return nil
 }
 
-// mayBeSilent is false while a file is on its way, and before this session has had a look.
-func (s *session) mayBeSilent() bool {
-	return s.idle() && !s.polls.arriving && (s.polls.touched != nil || !s.awake())
+// forgetDelivered has the files that skipDuplicates no longer needs forgotten, once an hour. It returns when it next will.
+func (s *session) forgetDelivered(now time.Time) time.Time {
+	if s.cfg.SkipDuplicates > 0 && !now.Before(s.nextForget) {
+		s.nextForget = now.Add(time.Hour)
+		ctx, j, before := s.ctx, s.journal, now.Add(-s.cfg.SkipDuplicates)
+		s.start(func() report { return deliveredForgotten{j.ForgetDelivered(ctx, before)} })
+	}
+	return s.nextForget
 }
 
-// recordDue returns when tend has next something to do by the clock, or the zero time.
-func (s *session) recordDue(now time.Time) (due time.Time) {
-	if s.planner != nil {
-		due = s.planner.Due(now)
-	}
-	if at := s.record.LastFile.Add(s.cfg.ExpectEvery); at.After(now) && (due.IsZero() || at.Before(due)) {
-		due = at
-	}
-	return due
-}
+type deliveredForgotten struct{ err error }
+
+func (r deliveredForgotten) apply(*session) error { return r.err }

@@ -8,16 +8,16 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source/internal/state"
 )
 
 // ErrNoFile means that the server has no file of the name that Replay was given.
 var ErrNoFile = errors.New("there is no file")
 
-// Retry asks for failed files to go on after their last stored record: the named ones, or all. It returns their paths.
+// Retry asks for failed files to resume after their last stored record: the named ones, or all. It returns their paths.
 // The source does it as soon as it runs, in this process or another. A name is a path below the start directory.
 func (s *Source) Retry(ctx context.Context, names []wire.Path) (asked []wire.Path, err error) {
 	files, found := s.Store.Files(s.cfg.Name), map[string]*checkpoint.File{}
@@ -28,7 +28,8 @@ func (s *Source) Retry(ctx context.Context, names []wire.Path) (asked []wire.Pat
 		} else if len(names) > 0 {
 			return
 		}
-		if delete(found, f.Place()); failed {
+		delete(found, f.Place())
+		if failed {
 			found[f.Place()] = f
 		}
 	})
@@ -62,7 +63,7 @@ func (s *Source) Retry(ctx context.Context, names []wire.Path) (asked []wire.Pat
 
 // isAt reports whether a name means an entry's file, by where it came or by where it lies.
 func (s *Source) isAt(f *checkpoint.File, name wire.Path) bool {
-	return string(f.Path) == path.Clean(string(name)) || s.where(f) == path.Join(s.cfg.Dir(), string(name))
+	return string(f.Path) == path.Clean(string(name)) || state.Where(s.cfg, f) == path.Join(s.cfg.Dir(), string(name))
 }
 
 // Replay asks for a file to be delivered again, as a new delivery. It looks for the file under its name, and then where
@@ -82,7 +83,7 @@ func (s *Source) Replay(ctx context.Context, name wire.Path) error {
 		if f == nil {
 			f = wanted
 		}
-		if f.State != checkpoint.Done && f.State != checkpoint.Failed && f.State != checkpoint.Reading {
+		if state.IsDisposable(f) {
 			return fmt.Errorf("%s is about to be moved or deleted; ask again once that is done", name)
 		}
 		f.Ask = checkpoint.Replay
@@ -102,8 +103,9 @@ func (s *Source) locate(ctx context.Context, name wire.Path) (*checkpoint.File, 
 		return nil, err
 	}
 	places := []*checkpoint.File{{Seen: checkpoint.Seen{Path: name}}}
-	if !s.isListed(name) {
-		places[0].Location, places[0].Archived = wire.Path(path.Join(s.cfg.Dir(), string(name))), true
+	if !s.selector.Lists(name, s.Now()) {
+		places[0].Location = wire.Path(path.Join(s.cfg.Dir(), string(name)))
+		places[0].Archived = true
 		if path.IsAbs(string(name)) {
 			places[0].Location = name
 		}
@@ -119,29 +121,19 @@ func (s *Source) locate(ctx context.Context, name wire.Path) (*checkpoint.File, 
 	if err != nil {
 		return nil, err
 	}
-	if env := envOf(s.cfg, checkpoint.Seen{Path: name}, time.Now()); !s.cfg.Move.IsZero() {
+	if !s.cfg.Move.IsZero() {
+		env := state.Env(s.cfg, checkpoint.Seen{Path: name}, s.Now())
 		places = append(places, &checkpoint.File{Seen: checkpoint.Seen{Path: name}, Location: wire.Path(s.cfg.Move.MoveTarget(&env)), Archived: true})
 	}
 	for _, f := range places {
-		found, err := conn.Stat(ctx, s.where(f))
+		found, err := conn.Stat(ctx, state.Where(s.cfg, f))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && found.IsDir {
 			continue
 		}
-		f.Version, f.State = versionOf(found), checkpoint.Done
-		return f, err
+		entry := state.Remember(checkpoint.Seen{Path: f.Path, Version: state.VersionOf(found)})
+		entry.Location = f.Location
+		entry.Archived = f.Archived
+		return entry, err
 	}
 	return nil, fmt.Errorf("%w %s in %s; for one that was moved, give the path that it has now", ErrNoFile, name, wire.Path(s.cfg.Dir()))
-}
-
-// isListed reports whether a poll would enter the folder of a path.
-func (s *Source) isListed(name wire.Path) bool {
-	if path.IsAbs(string(name)) || s.selector.moved.Match(string(name)) || s.selector.failed.Match(string(name)) {
-		return false
-	}
-	for dir := path.Dir(string(name)); dir != "."; dir = path.Dir(dir) {
-		if s.selector.folder(checkpoint.Seen{Path: wire.Path(dir)}, time.Now()) != "" {
-			return false
-		}
-	}
-	return true
 }

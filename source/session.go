@@ -2,277 +2,282 @@ package source
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sftpipe/sftpipe/checkpoint"
-	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/source/batch"
-	"github.com/sftpipe/sftpipe/splitter"
+	"github.com/sftpipe/sftpipe/source/internal/deliver"
+	"github.com/sftpipe/sftpipe/source/internal/discover"
+	"github.com/sftpipe/sftpipe/source/internal/dispose"
+	"github.com/sftpipe/sftpipe/source/internal/journal"
+	"github.com/sftpipe/sftpipe/source/internal/runs"
+	"github.com/sftpipe/sftpipe/source/internal/schedule"
+	"github.com/sftpipe/sftpipe/source/internal/state"
 )
 
-// errStopped is why reading ends when the session does.
-var errStopped = errors.New("stopped")
-
-// session is a source's work from one recovery until the broker fails it, or it is stopped.
+// session is a source's work from one recovery until the broker fails, the entries are changed from outside, or it is
+// stopped. Only the loop's goroutine uses it. Other goroutines are given the parts that they need, and send a report.
 type session struct {
-	// Jobs may use these, and of the surveyor only the Source and the options.
-	surveyor
-	lease      *checkpoint.Lease
-	files      checkpoint.Files
-	outbox     *outbox
-	splitter   *splitter.Splitter
-	maxMessage int
-	targets    targets
-	reports    chan report
-	// ctx is for the broker, and ends with the lease or the first failure. reading is for the SFTP server, and also ends on a stop.
+	cfg   *config.Source
+	deps  Deps
+	lease *checkpoint.Lease
+	// ctx is for the broker, and ends with the lease or its first failure. reading is for the server, and also ends on a stop.
 	ctx, reading context.Context
-	cancel       context.CancelCauseFunc
 
-	// All below belongs to the goroutine that runs loop.
-	lanes  *lanes
-	record sourceRecord
-	peers  peers
-	// regrouping is set once the stored entries have changed from outside. Nothing new is started then.
-	regrouping bool
-	polls      polls
-	jobs       jobs
+	journal   *journal.Journal
+	deliverer *deliver.Deliverer
+	disposer  *dispose.Disposer
+	lister    *discover.Lister
+	surveyor  *discover.Surveyor
+	selector  *discover.Selector
+	runs      *runs.Runs
+	queue     *schedule.Queue
+	polls     *schedule.Polls
+	backoff   schedule.Backoff
+	once      *schedule.Once
+	rules     state.Rules
+	entries   *state.Entries
+
+	reports chan report
+	// awaited counts the reports that are still to come.
+	awaited   int
+	conn      remote.Conn // the last good poll's
+	sequencer *deliver.Sequencer
+	poll      pollState
+	record    recordState
+	peers     peerState
+	// nextForget is when the files that skipDuplicates no longer needs are next forgotten.
+	nextForget time.Time
+	// ending is the error with which the session ends once its jobs have. Nothing new is started then.
+	ending error
 }
 
-// fail ends the session because of the broker. It returns an error that pauses a delivery, or nil for nil.
-func (s *session) fail(err error) error {
-	if err == nil {
-		return nil
-	}
-	s.cancel(err)
-	return errStopped
+// report is what a goroutine tells the loop. An error from apply ends the session.
+type report interface{ apply(*session) error }
+
+// start runs a task in a goroutine of its own, which must not use the session.
+func (s *session) start(task func() report) {
+	s.awaited++
+	reports := s.reports
+	go func() { reports <- task() }()
 }
 
-func (s *Source) session(stop context.Context, lease *checkpoint.Lease) error {
-	n := &session{
-		surveyor: surveyor{Source: s, entries: map[string]*checkpoint.File{}},
-		lease:    lease, files: s.Store.Files(s.cfg.Name), reports: make(chan report, maxJobs),
-		jobs: jobs{busy: map[string]*candidate{}, untidy: map[string]bool{}, elsewhere: map[string]bool{}},
-	}
-	n.ctx, n.cancel = context.WithCancelCause(lease.Context())
-	defer n.cancel(nil)
-	reading, stopReading := context.WithCancelCause(n.ctx)
-	n.reading = reading
-	defer stopReading(nil)
-	defer context.AfterFunc(stop, func() { stopReading(errStopped) })()
+func (s *Source) runSession(stop context.Context, lease *checkpoint.Lease) error {
+	ctx, abort := context.WithCancelCause(lease.Context())
+	defer abort(nil)
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	defer context.AfterFunc(stop, stopReading)()
 
-	wakes, endWatch, err := n.files.Wakes(n.ctx)
+	commands, endWatch, err := journal.WatchCommands(ctx, s.Store.Files(s.cfg.Name))
 	if err != nil {
 		return err
 	}
 	defer endWatch()
-	closePublishers, err := n.start()
-	defer closePublishers()
+	j, stored, err := journal.Open(ctx, journal.Deps{
+		Config: s.cfg, Broker: s.Broker, Store: s.Store, Lease: lease, Board: s.Board, Now: s.Now, Abort: abort,
+	})
+	if err != nil {
+		return err
+	}
+	defer j.Close()
+	session, err := s.newSession(ctx, reading, lease, j, stored)
 	if err != nil {
 		return err
 	}
 	var committer sync.WaitGroup
-	committer.Go(func() { n.cancel(n.outbox.keep(n.ctx)) })
+	committer.Go(func() { abort(j.Run(ctx)) })
 	defer committer.Wait()
-	defer n.cancel(nil)
+	defer abort(nil)
 
-	err = n.loop(wakes)
-	if _, incomplete := errors.AsType[*IncompleteError](err); err != nil && !incomplete && !errors.Is(err, errRegroup) {
-		n.cancel(err)
-	}
-	stopReading(errStopped)
-	n.drain()
-	if n.ctx.Err() != nil {
-		return context.Cause(n.ctx)
-	}
-	if stop.Err() != nil {
+	err = session.loop(commands)
+	stopReading()
+	session.drain()
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case stop.Err() != nil:
 		return nil
 	}
 	return err
 }
 
-// start loads the entries, recovers what ended leases have left, and opens the outbox.
-func (s *session) start() (closePublishers func(), err error) {
-	var publishers []*broker.Publisher
-	closePublishers = func() {
-		for _, p := range publishers {
-			p.Close()
-		}
-	}
-	if s.lanes, err = s.Source.lanes(s.ctx); err != nil {
-		return closePublishers, err
-	}
-	if err := s.load(); err != nil {
-		return closePublishers, err
-	}
-	recovered, err := s.recover(s.lanes)
-	if err == nil {
-		err = s.adopt(recovered, s.lanes.floor())
-	}
+func (s *Source) newSession(ctx, reading context.Context, lease *checkpoint.Lease, j *journal.Journal, stored *journal.Stored) (*session, error) {
+	format, err := deliver.NewFormat(s.cfg, j.MaxPayload(), j.MaxMessage())
 	if err != nil {
-		return closePublishers, err
+		return nil, err
 	}
-	s.maxMessage = s.lanes.events.stream.MaxMessage()
-	if s.splitter, s.options, err = s.newSplitter(s.lanes.events.stream.MaxPayload()); err != nil {
-		return closePublishers, err
+	firstPoll := s.Now()
+	if !s.started && s.once == nil {
+		firstPoll = firstPoll.Add(s.cfg.InitialDelay)
 	}
-	var late func(*broker.Stored) bool
-	if len(recovered) > 0 {
-		late = func(m *broker.Stored) bool { return recovered[deliveryOf(m)] != nil }
+	s.started = true
+	disposer := &dispose.Disposer{Config: s.cfg, Journal: j, Lease: lease, Now: s.Now}
+	n := &session{
+		cfg: s.cfg, deps: s.Deps, lease: lease, ctx: ctx, reading: reading,
+		journal: j, disposer: disposer, lister: s.lister, surveyor: s.surveyor, selector: s.selector,
+		deliverer: &deliver.Deliverer{
+			Config: s.cfg, Format: format, Journal: j, Owner: lease.ID(), Plan: disposer.Plan, Board: s.Board, Logger: s.Logger, Now: s.Now,
+		},
+		queue: schedule.NewQueue(s.cfg, s.Budget), polls: schedule.NewPolls(s.cfg, firstPoll), backoff: s.backoff, once: s.once,
+		rules: format.Rules, entries: stored.Entries,
+		reports: make(chan report, schedule.MaxJobs), sequencer: deliver.NewSequencer(s.cfg.Concurrency),
+		record: recordState{stored: stored.Record}, peers: peerState{alive: stored.Peers},
 	}
-	for _, l := range []lane{s.lanes.events, s.lanes.rejects, s.lanes.notices} {
-		p, err := l.stream.Publisher(l.subject, s.lease, late)
-		if err != nil {
-			return closePublishers, err
-		}
-		publishers = append(publishers, p)
+	n.deliverer.LineEnded.Store(stored.Record.LineEnded)
+	n.runs = runs.New(s.cfg, s.selector, &n.record.stored.Batch, s.once != nil)
+	for _, e := range n.entries.All() {
+		n.runs.Record(e)
 	}
-	s.outbox = &outbox{
-		Source: s.Source, files: s.files, events: publishers[0], rejects: publishers[1], notices: publishers[2],
-		wake: make(chan struct{}, 1), hurried: make(chan struct{}, 1), emptied: make(chan struct{}),
-	}
-	s.outbox.floor.Store(s.lanes.floor())
-	s.outbox.wary.Store(late != nil)
-	return closePublishers, nil
-}
-
-// load reads the source's record and its entries, less those that live instances are working on.
-func (s *session) load() (err error) {
-	s.record.cell = s.Store.Source(s.cfg.Name)
-	if s.record.Source, _, err = s.record.cell.Load(s.ctx); err != nil {
-		return err
-	}
-	if s.cfg.Batch != nil {
-		s.planner = batch.New(s.cfg, &s.record.Batch, s.sweep != nil)
-	}
-	if err := s.files.Load(s.ctx, func(f *checkpoint.File) { s.entries[f.Place()] = f }); err != nil {
-		return err
-	}
-	// Asked after the entries are read, so that no owner among them can be too new to be listed.
-	if s.peers.known, err = s.lease.Peers(s.ctx); err != nil {
-		return err
-	}
-	for place, f := range s.entries {
-		if s.peers.known[f.Owner] {
-			delete(s.entries, place)
-		} else {
-			s.remember(place, f)
-		}
-	}
-	return nil
+	return n, nil
 }
 
 // loop decides what happens next, until the session ends.
-func (s *session) loop(wakes <-chan jetstream.KeyValueEntry) error {
-	s.polls.next = time.Now()
-	if !s.started && s.sweep == nil {
-		s.polls.next = s.polls.next.Add(s.cfg.InitialDelay)
-	}
-	s.started = true
+func (s *session) loop(commands <-chan struct{}) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
-		var err error
 		select {
 		case <-s.reading.Done():
 			return nil
-		case _, open := <-wakes:
-			if s.regrouping = true; !open {
-				wakes = nil
-			}
+		case <-commands:
+			commands = nil
+			s.endWith(journal.ErrStale)
 		case r := <-s.reports:
-			err = s.take(r)
-			// Whatever else has come is taken first, so that it is all answered together.
-			for n := len(s.reports); n > 0 && err == nil; n-- {
-				err = s.take(<-s.reports)
+			if err := s.applyAll(r); err != nil {
+				return err
 			}
 		case <-timer.C:
 		}
-		if err != nil {
-			return err
+		if s.reading.Err() != nil {
+			return nil
 		}
-		due, done, err := s.step(time.Now())
-		if done || err != nil {
-			return err
+		now := s.deps.Now()
+		due := s.step(now)
+		if s.awaited == 0 && s.ending != nil {
+			return s.ending
 		}
-		// A timer follows the monotonic clock, and schedules the one on the wall.
-		timer.Reset(min(time.Until(due), time.Minute))
+		if s.isIdle() && s.once.IsOver() && s.leaveRuns(now) {
+			return s.onceResult()
+		}
+		// A timer follows the monotonic clock, and schedules follow the wall clock.
+		timer.Reset(schedule.Earliest(due, now.Add(time.Minute)).Sub(now))
 	}
 }
 
-// step does all that is due. It returns when more will be, or that the session is over.
-func (s *session) step(now time.Time) (due time.Time, done bool, err error) {
-	if err := errors.Join(s.watchPeers(now), s.tend(now)); err != nil {
-		return due, false, err
+// applyAll applies a report and all that wait behind it, so that they are answered together.
+func (s *session) applyAll(first report) error {
+	s.awaited--
+	err := first.apply(s)
+	for n := len(s.reports); n > 0 && err == nil; n-- {
+		s.awaited--
+		err = (<-s.reports).apply(s)
 	}
-	if s.regrouping {
-		if s.idle() {
-			return due, true, errRegroup
-		}
-		signal(s.outbox.hurried)
-		return now.Add(time.Minute), false, nil
-	}
-	if err := s.dispatch(); err != nil {
-		return due, false, err
-	}
-	if s.idle() && s.sweep != nil && s.sweep.over {
-		return due, true, s.endSweep()
-	}
-	due = now.Add(time.Minute)
-	for _, at := range []time.Time{s.pollIfDue(now), s.peers.next, s.recordDue(now)} {
-		if !at.IsZero() && at.Before(due) {
-			due = at
-		}
-	}
-	if s.idle() && (s.cfg.Disconnect || !s.awake()) {
-		s.Server.Disconnect()
-	}
-	return due, false, nil
+	return err
 }
 
-func (s *session) idle() bool {
-	return !s.polls.running && len(s.jobs.busy) == 0 && (s.regrouping || len(s.jobs.queue)+len(s.jobs.chores) == 0)
+// step starts all that is due. It returns when more will be, or the zero time if only a report can change that.
+func (s *session) step(now time.Time) time.Time {
+	s.updateRecord(now)
+	if s.ending != nil {
+		s.journal.Hurry()
+		return time.Time{}
+	}
+	// Nothing is done on the strength of a record that a crash could lose.
+	if !s.record.saving {
+		s.startJobs(now)
+	}
+	due := schedule.Earliest(s.startPollIfDue(now), s.watchPeers(now), s.recordDue(now), s.forgetDelivered(now))
+	if s.isIdle() && (s.cfg.Disconnect || !s.wantsPolls()) {
+		s.deps.Server.Disconnect()
+	}
+	return due
+}
+
+func (s *session) endWith(err error) {
+	if s.ending == nil {
+		s.ending = err
+	}
+}
+
+func (s *session) isIdle() bool {
+	return !s.poll.running && !s.record.saving && !s.queue.IsRunning() && !s.queue.HasWaiting()
 }
 
 // drain waits for the jobs, which pause once reading has ended. What they leave undone is in their entries.
 func (s *session) drain() {
-	for s.polls.running || len(s.jobs.busy) > 0 {
-		signal(s.outbox.hurried)
-		switch r := <-s.reports; {
-		case r.polled != nil:
-			s.polls.running = false
-		case r.left == nil:
-			delete(s.jobs.busy, r.place)
+	for ; s.awaited > 0; s.awaited-- {
+		s.journal.Hurry()
+		if r, ok := (<-s.reports).(interface{ release(*schedule.Queue) }); ok {
+			r.release(s.queue)
 		}
 	}
 }
 
-// peers follows the other instances that share a source.
-type peers struct {
-	known map[string]bool // their leases
-	next  time.Time
+// leaveRuns ends a single pass for the batch, and reports whether that is stored.
+func (s *session) leaveRuns(now time.Time) bool {
+	if !s.record.left {
+		s.record.left = true
+		if err := s.runs.Leave(now); err != nil {
+			s.once.Fail(err)
+		}
+		s.updateRecord(now)
+	}
+	return !s.record.saving
 }
 
-// watchPeers starts a recovery when a lease has ended that may have left files behind.
-func (s *session) watchPeers(now time.Time) error {
-	if !s.cfg.Distribute && len(s.peers.known) == 0 {
-		s.peers.next = time.Time{}
-		return nil
+// onceResult returns what a single pass has left undone.
+func (s *session) onceResult() error {
+	for place, e := range s.entries.Disposable() {
+		if s.backoff.HasFailed(place) {
+			s.once.Fail(fmt.Errorf("%s could not be moved or deleted", e.Path))
+		}
+	}
+	if err := s.once.Err(); err != nil {
+		return &IncompleteError{err}
+	}
+	return nil
+}
+
+// peerState follows the other instances that share a source.
+type peerState struct {
+	alive  map[string]bool // their leases
+	next   time.Time
+	asking bool
+}
+
+// watchPeers asks now and then which leases are alive, and returns when it next will.
+func (s *session) watchPeers(now time.Time) time.Time {
+	if s.peers.asking || !s.cfg.Distribute && len(s.peers.alive) == 0 {
+		return time.Time{}
 	}
 	if now.Before(s.peers.next) {
-		return nil
+		return s.peers.next
 	}
-	alive, err := s.lease.Peers(s.ctx)
-	for id := range s.peers.known {
-		s.regrouping = s.regrouping || !alive[id]
-	}
-	s.peers = peers{alive, now.Add(s.lease.Timeout() / 5)}
-	return err
+	s.peers.asking = true
+	ctx, lease := s.ctx, s.lease
+	s.start(func() report {
+		alive, err := lease.Peers(ctx)
+		return peersListed{alive, err}
+	})
+	return time.Time{}
 }
 
-// connected reports whether a connection can be given to a job.
-func connected(conn remote.Conn) bool { return conn != nil && conn.Err() == nil }
+type peersListed struct {
+	alive map[string]bool
+	err   error
+}
+
+// apply starts a recovery if a lease has ended, since it may have left files unfinished.
+func (r peersListed) apply(s *session) error {
+	for id := range s.peers.alive {
+		if !r.alive[id] {
+			s.endWith(journal.ErrStale)
+		}
+	}
+	s.peers = peerState{alive: r.alive, next: s.deps.Now().Add(s.lease.Timeout() / 5)}
+	return r.err
+}

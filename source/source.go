@@ -1,34 +1,33 @@
-// Package source turns files on an SFTP server into events: list, select, settle, plan, read, publish, clean up.
+// Package source turns files on a server into events.
 //
-// Its invariants:
+// This package is the wiring and the event loop. The work is done by the parts below internal/: discover finds files,
+// schedule says which starts when, deliver reads one, journal stores what it gives, and dispose moves or deletes it.
+// state is the state machine of a file, and runs connects a batch.
 //
-//   - A file's entry is stored before the file is opened, and names the lease whose publisher may have events in flight.
-//   - Events are stored in order, then the rejects among them, then notices, and only then the progress.
-//   - After any break, how far a file came is read from the streams, and never guessed.
-//   - A file is deleted only under a name of our own, after a check that it is the version that was stored.
-//
-// One goroutine, the session, decides. It gives each file to a job, which owns that file's entry until it reports back.
+// One goroutine, the loop, decides, and does no network I/O. It gives each file to a job, which owns that file's entry
+// until it reports back. docs/architecture.md has the protocol.
 package source
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"path"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/expr"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source/internal/deliver"
+	"github.com/sftpipe/sftpipe/source/internal/discover"
+	"github.com/sftpipe/sftpipe/source/internal/journal"
+	"github.com/sftpipe/sftpipe/source/internal/schedule"
 	"github.com/sftpipe/sftpipe/splitter"
 )
+
+// Budget bounds the memory of the sources that share it. The zero value is ready.
+type Budget = schedule.Budget
 
 // Deps are what a source works with.
 type Deps struct {
@@ -37,45 +36,48 @@ type Deps struct {
 	Server remote.Server
 	Board  *health.Board
 	Logger *slog.Logger
+	// Budget is by default one of the source's own.
+	Budget *Budget
+	// Now is by default time.Now.
+	Now func() time.Time
 }
 
 // Source is one workflow. Its methods are not for concurrent use.
 type Source struct {
 	Deps
-	cfg       *config.Source
-	splitting splitter.Options
-	subject   string // with wildcards for its placeholders
-	selector  *selector
+	cfg      *config.Source
+	selector *discover.Selector
 
 	// These outlast a session, so that a break does not start every wait afresh.
-	lister            lister
-	arrival, manifest arrivals
-	rests             rests
-	sweep             *sweep // nil unless only the files that are there are wanted
-	started           bool
+	lister   *discover.Lister
+	surveyor *discover.Surveyor
+	backoff  schedule.Backoff
+	once     *schedule.Once // nil unless only the files that are there are wanted
+	started  bool
 }
 
 // New returns a source that has done nothing yet.
 func New(cfg *config.Source, deps Deps) (*Source, error) {
-	splitting, err := cfg.Splitter()
-	if err != nil {
+	if _, err := deliver.NewFormat(cfg, splitter.DefaultMaxEventSize, splitter.DefaultMaxEventSize); err != nil {
 		return nil, err
 	}
-	s := &Source{
-		Deps: deps, cfg: cfg, splitting: splitting, subject: cfg.Subject.SubjectPattern(cfg.Name),
-		selector: newSelector(cfg), arrival: arrivals{}, rests: rests{},
+	if deps.Budget == nil {
+		deps.Budget = &Budget{}
 	}
-	s.lister = lister{dir: cfg.Dir(), selector: s.selector, log: deps.Logger}
-	return s, nil
+	if deps.Now == nil {
+		deps.Now = time.Now
+	}
+	selector := discover.NewSelector(cfg)
+	return &Source{
+		Deps: deps, cfg: cfg, selector: selector, backoff: schedule.Backoff{},
+		lister: discover.NewLister(selector, deps.Logger, deps.Now), surveyor: discover.NewSurveyor(selector),
+	}, nil
 }
-
-// errRegroup ends a session so that another can start from the stored entries.
-var errRegroup = errors.New("the entries have been changed from outside")
 
 // Run polls and delivers until stop ends, and then finishes cleanly. After an error, call it again under a new lease.
 func (s *Source) Run(stop context.Context, lease *checkpoint.Lease) error {
 	for {
-		if err := s.session(stop, lease); !errors.Is(err, errRegroup) {
+		if err := s.runSession(stop, lease); !errors.Is(err, journal.ErrStale) {
 			return err
 		}
 	}
@@ -83,63 +85,19 @@ func (s *Source) Run(stop context.Context, lease *checkpoint.Lease) error {
 
 // Once is Run for the files that are there now. It returns an *IncompleteError if it had to leave work undone.
 func (s *Source) Once(stop context.Context, lease *checkpoint.Lease) error {
-	if s.sweep == nil {
-		s.sweep = &sweep{}
+	if s.once == nil {
+		s.once = &schedule.Once{}
+		s.surveyor.CheckOnce = true
 	}
 	return s.Run(stop, lease)
 }
 
+// IncompleteError is work that Once had to leave undone. Calling it again at once would not help.
+type IncompleteError struct{ Err error }
+
+func (e *IncompleteError) Error() string { return e.Err.Error() }
+
+func (e *IncompleteError) Unwrap() error { return e.Err }
+
 // Prepare finds or creates the source's stream, so that a sink that starts beside it finds one.
-func (s *Source) Prepare(ctx context.Context) error {
-	_, err := s.eventStream(ctx)
-	return err
-}
-
-func (s *Source) eventStream(ctx context.Context) (*broker.Stream, error) {
-	return s.Broker.SourceStream(ctx, s.cfg.Events())
-}
-
-func (s *Source) binary() bool { return s.splitting.FileType == splitter.Binary }
-
-// newSplitter returns the splitter for a stream that takes messages of a given size, and a fingerprint of all options
-// that decide what becomes of a file.
-func (s *Source) newSplitter(maxMessage int) (*splitter.Splitter, string, error) {
-	o := s.splitting
-	if o.MaxEventSize == 0 || o.MaxEventSize > maxMessage {
-		o.MaxEventSize = maxMessage
-	}
-	o.ChunkSize = min(splitter.DefaultChunkSize, maxMessage/2) // the other half is room for any headers
-	split, err := splitter.New(o)
-	if err != nil {
-		return nil, "", err
-	}
-	return split, short(fmt.Sprint(split.Fingerprint(), o.Validate, o.StopOnException, s.cfg.MaxFileSize, s.cfg.AllowEmpty)), nil
-}
-
-func short(text string) string { return fmt.Sprintf("%016x", xxhash.Sum64String(text)) }
-
-// where returns a file's path on the server.
-func (s *Source) where(f *checkpoint.File) string {
-	if f.Location != "" {
-		return string(f.Location)
-	}
-	return path.Join(s.cfg.Dir(), string(f.Path))
-}
-
-func envOf(cfg *config.Source, file checkpoint.Seen, now time.Time) expr.Env {
-	return expr.Env{
-		Workflow: cfg.Name, Dir: cfg.Dir(), Name: string(file.Path), Size: file.Size,
-		Modified: time.Unix(file.Modified, 0), Now: now, Location: cfg.Location(),
-	}
-}
-
-func versionOf(e remote.Entry) checkpoint.Version {
-	return checkpoint.Version{Size: e.Size, Modified: e.ModTime.Unix()}
-}
-
-func seenAt(dir string, e remote.Entry) checkpoint.Seen {
-	if dir == "." {
-		return checkpoint.Seen{Path: wire.Path(e.Name), Version: versionOf(e)}
-	}
-	return checkpoint.Seen{Path: wire.Path(dir + "/" + e.Name), Version: versionOf(e)}
-}
+func (s *Source) Prepare(ctx context.Context) error { return journal.Prepare(ctx, s.Broker, s.cfg) }

@@ -91,3 +91,23 @@ func (p *Planner) Missing(run *checkpoint.Run) (missing []wire.Path) {
 	}
 	return missing
 }
+
+// Arrived returns the nodes of the open run that have a file among those that a poll found undelivered.
+func (p *Planner) Arrived(files map[wire.Path]Presence) (arrived []wire.Path) {
+	run := p.state.Open
+	if run == nil {
+		return nil
+	}
+	hasFile := make([]bool, len(run.Nodes))
+	for name := range files {
+		for _, i := range p.graph(run).members(name) {
+			hasFile[i] = hasFile[i] || run.Files[name.String()] == ""
+		}
+	}
+	for i, n := range run.Nodes {
+		if hasFile[i] {
+			arrived = append(arrived, n.Name)
+		}
+	}
+	return arrived
+}

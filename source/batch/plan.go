@@ -83,7 +83,7 @@ func (p *Planner) advance(run *checkpoint.Run, now time.Time, files map[wire.Pat
 		working = presence == Arriving && p.maySettle(name, now) || presence == Busy || working
 	}
 	// A manifest that came after its marker may be the next set's, whose files are on their way.
-	skips := p.rules.OnMissing == config.OnMissingSkip && p.marked(run) && !run.Mended
+	skips := p.rules.OnMissing == config.OnMissingSkip && p.marked(run) && !run.Corrected
 	unfinished := make([]bool, len(run.Nodes))
 	for i, n := range run.Nodes {
 		if skips && counts[i] == (count{}) && n.Name != everything && p.dir.Lacks(n) {
@@ -119,7 +119,7 @@ func (p *Planner) maySettle(name wire.Path, now time.Time) bool {
 		since = now
 	}
 	p.arriving[name] = since
-	return now.Sub(since) <= p.patience()
+	return now.Sub(since) <= p.settleTime()
 }
 
 // closing reports whether a run has nothing left to start, so that a new version, marker or manifest is the next run's.

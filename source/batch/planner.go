@@ -124,15 +124,15 @@ func (p *Planner) overdue(run *checkpoint.Run, now time.Time) bool {
 		return p.pastDeadline(run, now)
 	}
 	// The deadline is what ends a glob, so the run is given the time to finish from there.
-	return p.current.quiet && p.pastDeadline(run, p.current.polled) || p.pastDeadline(run, now.Add(-p.patience())) && len(p.Missing(run)) > 0
+	return p.current.quiet && p.pastDeadline(run, p.current.polled) || p.pastDeadline(run, now.Add(-p.settleTime())) && len(p.Missing(run)) > 0
 }
 
 func (p *Planner) pastDeadline(run *checkpoint.Run, now time.Time) bool {
 	return p.rules.Deadline > 0 && !now.Before(run.Opened.Add(p.rules.Deadline))
 }
 
-// patience is time enough for a whole file to be found ready.
-func (p *Planner) patience() time.Duration {
+// settleTime is time enough for a whole file to be found ready.
+func (p *Planner) settleTime() time.Duration {
 	return 2 * (p.source.ReadLockCheckInterval + p.source.Delay)
 }
 

@@ -132,8 +132,8 @@ func (p *Planner) List(now time.Time, w Wanted, stages [][]wire.Path) error {
 	if err := newGraph(nodes).checkStages(); err != nil {
 		return err
 	}
-	mended := w.late == nil && same(w.Marker, p.state.Marker)
-	if run != nil && run.Manifest != nil && !p.continues(run, nodes, mended) {
+	corrected := w.late == nil && same(w.Marker, p.state.Marker)
+	if run != nil && run.Manifest != nil && !p.continues(run, nodes, corrected) {
 		p.giveUp("another manifest has come")
 		if run = nil; !p.scheduled && !p.datedTriggers() {
 			scheduled = now
@@ -143,7 +143,7 @@ func (p *Planner) List(now time.Time, w Wanted, stages [][]wire.Path) error {
 		run = p.open(scheduled, now)
 	}
 	p.rebuild(run, listed)
-	run.Marker, run.Manifest, run.Begun, run.Mended = w.Marker, &w.Manifest, true, mended
+	run.Marker, run.Manifest, run.Begun, run.Corrected = w.Marker, &w.Manifest, true, corrected
 	p.changed, p.justMarked = true, true
 	if w.late == nil {
 		p.state.Marker, p.state.Manifest, p.state.Broken, p.state.Leaving = w.Marker, &w.Manifest, false, false
@@ -153,14 +153,14 @@ func (p *Planner) List(now time.Time, w Wanted, stages [][]wire.Path) error {
 
 // continues reports whether a new manifest is about the same set of files as a run's: it has all the run's names or,
 // if it has come under the same marker, any.
-func (p *Planner) continues(run *checkpoint.Run, nodes []checkpoint.Node, mended bool) bool {
+func (p *Planner) continues(run *checkpoint.Run, nodes []checkpoint.Node, corrected bool) bool {
 	index, marker, kept, dropped := newGraph(nodes).index, p.triggers(run.Scheduled).marker, false, false
 	for _, n := range run.Nodes {
 		if _, ok := index[n.Name]; n.Stage > 0 && n.Name != marker {
 			kept, dropped = kept || ok, dropped || !ok
 		}
 	}
-	return !dropped || mended && kept
+	return !dropped || corrected && kept
 }
 
 // Broken fails the run of a manifest that cannot be used, unless this very one has failed before.
@@ -184,7 +184,7 @@ func (p *Planner) Broken(now time.Time, w Wanted, reason string) {
 		s.Marker, s.Manifest, s.Broken, s.Leaving = w.Marker, &w.Manifest, true, false
 	}
 	if wasOpen && p.scheduled {
-		p.open(run.Scheduled, now) // to stay awake for a mended manifest
+		p.open(run.Scheduled, now) // to stay awake for a corrected manifest
 	}
 }
 

@@ -156,7 +156,7 @@ func TestManifests(t *testing.T) {
 			w.put("END")
 			w.told()
 		}},
-		"a broken one fails once, and may be mended": {staged, func(w *world) {
+		"a broken one fails once, and may be corrected": {staged, func(w *world) {
 			w.write("plan", "<files>", Ready)
 			w.put("a", "END")
 			w.told("failed -plan")

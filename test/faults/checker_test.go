@@ -18,7 +18,7 @@ func TestCheckerCatchesABrokenProgram(t *testing.T) {
 	t.Parallel()
 	patches := map[string][]rig.Patch{
 		"no-recovery": {
-			{File: "source/recovery.go", Old: "f := o[deliveryOf(m)]; f != nil {", New: "f := o[deliveryOf(m)]; false {"},
+			{File: "source/internal/journal/recovery.go", Old: "f := o[deliveryOf(m)]; f != nil {", New: "f := o[deliveryOf(m)]; false {"},
 			{File: "sink/internal/commit/recover.go", Old: "return c.finishSealed()", New: "return nil"},
 		},
 		"no-fence": {{File: "internal/broker/fastingest.go", Old: "if !s.Info.Config.AllowBatchPublish {", New: "if true {"}},
