@@ -3,10 +3,7 @@ package sink
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
@@ -62,8 +59,12 @@ func (s *Sink) run(ctx context.Context, signals signals, lease runLease, names *
 	if serverErr != nil {
 		return serverErr
 	}
-	if err := s.checkStream(stream); err != nil {
+	warnings, err := CheckStream(s.cfg, stream)
+	if err != nil {
 		return err
+	}
+	for _, warning := range warnings {
+		d.Logger.Warn(warning)
 	}
 	if err := s.connect(ctx, signals.stop); err != nil {
 		return err
@@ -158,23 +159,6 @@ func (s *Sink) openFeed(ctx context.Context, stream *broker.Stream, committer *c
 		Prefix: d.Store.ConsumerPrefix(s.cfg.Name), Lease: lease, Sinks: d.Sinks,
 		Notices: d.Broker.NoticeWriter(s.cfg.Name, lease), SaveGaps: committer.SetGaps, Logger: d.Logger,
 	})
-}
-
-// checkStream fails if the stream cannot keep events until they are in a finished file, and warns of other ways to miss some.
-func (s *Sink) checkStream(stream *broker.Stream) error {
-	limits := stream.Info.Config
-	if err := rotate.CheckMaxAge(s.cfg, limits.MaxAge, time.Now()); err != nil {
-		return &broker.StreamConfigError{Reason: fmt.Sprintf("the stream %s %v", stream.Name(), err)}
-	}
-	if threshold := limits.ConsumerLimits.InactiveThreshold; threshold > 0 && limits.Retention == jetstream.InterestPolicy {
-		s.deps.Logger.Warn("if the sink is down for longer than the stream's inactive_threshold, its consumer is deleted and this interest stream discards its events",
-			"stream", stream.Name(), "inactive_threshold", threshold)
-	}
-	if missed := feed.MissedSubjects(stream, s.cfg.Subject); missed != "" {
-		s.deps.Logger.Warn("the stream's subject transform moves some events out of the sink's subject, so they are not written",
-			"stream", stream.Name(), "storedAs", missed)
-	}
-	return nil
 }
 
 // connect shows a wrong login or host key before there is anything to write.

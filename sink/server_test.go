@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -348,4 +349,26 @@ func TestUploadOnlyAccountIsToldItsOptionsBeforeAnythingIsWritten(t *testing.T) 
 	want(t, "files created", []int{w.sftp.Requests(sftptest.Create)}, 0)
 	w.once("fileExist: Override, tempFileName: none")
 	want(t, "files", w.collect(), "export-000001.txt=a\n")
+}
+
+func TestFilesNamedByTheClockKeepApart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.LimitsPolicy)
+	w.sftp.Addr = sftptest.StartLink(t, w.sftp.Addr, time.Millisecond).Addr
+	w.publish(numbers(10)...)
+	w.once(`fileName: "${date:now:HHmmssSSS}", numbered: false, fileExist: Override, rotateEvents: 1`)
+	want(t, "files", []int{len(w.written())}, 10)
+}
+
+func TestLocalFolder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, jetstream.WorkQueuePolicy)
+	w.local = true
+	verify, s := w.round(1), w.sink(sorting)
+	for _, at := range []step{stepSeal, stepMark} {
+		w.killAfterStart(s, at)
+	}
+	collected := w.collect()
+	w.once(sorting)
+	verify(append(collected, w.collect()...))
 }

@@ -25,7 +25,6 @@ import (
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/natstest"
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
@@ -48,6 +47,8 @@ type world struct {
 	broker *broker.Broker
 	store  *checkpoint.Store
 	stream jetstream.StreamConfig
+	// local makes sinks write to the server's folder as one of this machine.
+	local bool
 
 	mu  sync.Mutex // guards log
 	log bytes.Buffer
@@ -135,14 +136,15 @@ func (w *world) namedSink(name, options string, changes ...func(*Deps)) *testSin
 	if !strings.Contains(options, "subject:") {
 		options = "subject: " + subject + ", " + options
 	}
-	all, err := config.Parse(fmt.Appendf(nil, "nats: {url: %q}\nsinks:\n  %s: {url: %q, username: %q, privateKeyFile: %q, %s}",
-		w.nats.URL(), name, w.sftp.URL("out"), w.sftp.User, w.sftp.KeyFile, options), nil)
+	connection := fmt.Sprintf("url: %q, username: %q, privateKeyFile: %q", w.sftp.URL("out"), w.sftp.User, w.sftp.KeyFile)
+	if w.local {
+		connection = fmt.Sprintf("url: %q", "file://"+w.sftp.Path("out"))
+	}
+	all, err := config.Parse(fmt.Appendf(nil, "nats: {url: %q}\nsinks:\n  %s: {%s, %s}", w.nats.URL(), name, connection, options), nil)
 	check(w.t, err)
 	cfg, logger := all.Sinks[name], slog.New(slog.NewTextHandler(w, nil))
-	o, err := cfg.Remote()
-	check(w.t, err)
-	o.Logger, o.MaximumReconnectAttempts = logger, 0
-	server, err := sftp.New(o)
+	cfg.MaximumReconnectAttempts = 0
+	server, err := cfg.NewServer(config.ServerDeps{Logger: logger})
 	check(w.t, err)
 	w.t.Cleanup(server.Disconnect)
 

@@ -14,7 +14,9 @@ import (
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/health"
+	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/sink"
 	"github.com/sftpipe/sftpipe/source"
 )
 
@@ -162,6 +164,14 @@ func checkSinkStreams(ctx context.Context, out io.Writer, client *sftpipe.Client
 	for _, stream := range streams {
 		names = append(names, stream.Name())
 		fmt.Fprintf(out, "  events on %s are in the stream %s\n", cfg.Subject, stream.Name())
+		if cfg.Stream != "" && cfg.Stream != stream.Name() {
+			continue
+		}
+		warnings, err := sink.CheckStream(cfg, stream)
+		if err != nil {
+			return err
+		}
+		printWarnings(out, warnings)
 	}
 	if len(streams) == 0 {
 		fmt.Fprintf(out, "  no stream takes %s yet; the sink waits until a source or an operator creates one\n", cfg.Subject)
@@ -184,6 +194,10 @@ func checkSinkServer(ctx context.Context, out io.Writer, client *sftpipe.Client,
 	switch dir, err := conn.Stat(ctx, cfg.Dir()); {
 	case errors.Is(err, fs.ErrNotExist):
 		fmt.Fprintln(out, "  logged in; the directory will be created")
+	case errors.Is(err, remote.ErrStatRefused) && cfg.FileExist == config.FileExistOverride:
+		fmt.Fprintln(out, "  logged in; the account may not look at files, and if it may not rename them it needs tempFileName: none")
+	case errors.Is(err, remote.ErrStatRefused):
+		return fmt.Errorf("for an upload-only account, set fileExist: Override and tempFileName: none: %w", err)
 	case err != nil:
 		return err
 	case !dir.IsDir:

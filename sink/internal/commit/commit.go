@@ -24,6 +24,7 @@ import (
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/codec"
+	"github.com/sftpipe/sftpipe/internal/expr"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -191,9 +192,7 @@ func (c *Committer) Commit(g Group) error {
 		c.queue = append(c.queue, q)
 		c.held -= q.uploads
 	})
-	// A receiver may take a file as soon as it is closed. So files overlap only under temporary names, and only once
-	// one has been left alone until its rename.
-	if len(g.Files) == 0 || c.proven && !c.opts.Config.NoTempFile {
+	if len(g.Files) == 0 || c.mayOverlap() {
 		return nil
 	}
 	if err := c.Wait(); err != nil {
@@ -203,6 +202,16 @@ func (c *Committer) Commit(g Group) error {
 	c.opts.Memory.newServer = false
 	c.opts.Memory.probed = false
 	return nil
+}
+
+// mayOverlap reports whether the next file can be written while one is committed.
+func (c *Committer) mayOverlap() bool {
+	cfg := c.opts.Config
+	// Files that only the clock tells apart would be begun within one millisecond.
+	namedByClock := cfg.FileName.Uses(expr.Now) && !cfg.FileName.Uses(expr.FileName) && !cfg.HasIndex()
+	// A receiver may take a file as soon as it is closed. So files overlap only under temporary names, and only once
+	// one has been left alone until its rename.
+	return c.proven && !cfg.NoTempFile && !namedByClock
 }
 
 // Wait returns once every group that was handed over is finished.

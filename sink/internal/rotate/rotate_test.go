@@ -180,6 +180,7 @@ func TestCheckMaxAge(t *testing.T) {
 		{`numbered: false, rotateSchedule: "0 0 * * MON-FRI"`, 2 * day, false},
 		{"numbered: false, rotateInterval: 2h", time.Hour, false},
 		{"numbered: false", time.Hour, true},
+		{"numbered: false, rotateEvents: 1", time.Second, true},
 	} {
 		if err := CheckMaxAge(parse(t, c.options), c.maxAge, midnight); (err == nil) != c.fits {
 			t.Errorf("%s with %s: %v", c.options, c.maxAge, err)

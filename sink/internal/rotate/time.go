@@ -73,19 +73,13 @@ func (w *Writer) deadline() time.Time {
 		grace = min(grace, cfg.RotateInterval)
 	}
 	// Once events have left the stream, a restart would destroy their only copy.
-	if w.status.MaxAge > 0 && w.mayCloseEarly() {
+	if w.status.MaxAge > 0 && mayCloseEarly(w.opts.Config) {
 		deadline = earliest(deadline, w.local(g.first.Time.Add(safeAge(w.status.MaxAge))))
 	}
 	if least := g.began.Add(grace); !deadline.IsZero() && deadline.Before(least) {
 		return least
 	}
 	return deadline
-}
-
-// mayCloseEarly reports whether files can be closed before their time without cutting a window that has one name.
-func (w *Writer) mayCloseEarly() bool {
-	cfg := w.opts.Config
-	return cfg.HasIndex() || !w.scheduled() && cfg.RotateInterval == 0
 }
 
 // onlyCopy reports whether the open files hold events that the stream no longer has.
@@ -130,7 +124,7 @@ func (w *Writer) Advance(status feed.Status) error {
 	}
 	deadline := w.deadline()
 	overdue := !deadline.IsZero() && !w.polled.Before(deadline)
-	if len(w.group.files) == 0 || overdue || w.onlyCopy() && w.mayCloseEarly() {
+	if len(w.group.files) == 0 || overdue || w.onlyCopy() && mayCloseEarly(w.opts.Config) {
 		return w.rotate()
 	}
 	return nil

@@ -51,6 +51,11 @@ func windowAt(s schedule.Schedule, t time.Time) window {
 // endedBy reports whether t lies after the window.
 func (w window) endedBy(t time.Time) bool { return !w.end.IsZero() && !t.Before(w.end) }
 
+// mayCloseEarly reports whether files can be closed before their time without cutting a window that has one name.
+func mayCloseEarly(cfg *config.Sink) bool {
+	return cfg.HasIndex() || cfg.RotateSchedule.IsZero() && (cfg.RotateEvents > 0 || cfg.RotateSize > 0)
+}
+
 // safeAge is how long a file may stay open on a stream that keeps events for maxAge. The rest is left for committing
 // the file, or for writing it again after a restart.
 func safeAge(maxAge time.Duration) time.Duration {
@@ -59,7 +64,7 @@ func safeAge(maxAge time.Duration) time.Duration {
 
 // CheckMaxAge fails if events would expire while they are only in an unfinished file that cannot be closed early.
 func CheckMaxAge(cfg *config.Sink, maxAge time.Duration, now time.Time) error {
-	if maxAge == 0 || cfg.HasIndex() || cfg.FileType == config.FileTypeBinary {
+	if maxAge == 0 || mayCloseEarly(cfg) || cfg.FileType == config.FileTypeBinary {
 		return nil
 	}
 	longest := cfg.RotateInterval
