@@ -73,17 +73,14 @@ func (s scope) checkLayers(sink *Sink, layers codec.Layers) {
 		s.idle("without pgpKeyFile", "pgpPassphrase")
 	}
 	_, err := sink.Sealer()
-	for _, fault := range each(err) {
-		option, reason := optionOf(fault)
-		s.fail(option, "%v", reason)
-	}
+	s.reportKeyErrors(each(err))
 }
 
 // Sealer returns the sink's PGP keys, read and unlocked. Both sets are empty if it neither encrypts nor signs.
 func (s *Sink) Sealer() (codec.Sealer, error) {
 	var sealer codec.Sealer
-	public, publicErr := readFile("pgpRecipientFile", s.PGPRecipientFile)
-	secret, secretErr := readFile("pgpKeyFile", s.PGPKeyFile)
+	public, publicErr := option.ReadFile("pgpRecipientFile", s.PGPRecipientFile)
+	secret, secretErr := option.ReadFile("pgpKeyFile", s.PGPKeyFile)
 	var err error
 	if sealer.Recipients, err = codec.PublicKeys(public); err != nil {
 		publicErr = &option.Error{Option: "pgpRecipientFile", Err: err}

@@ -78,7 +78,6 @@ func TestRefused(t *testing.T) {
 		{source("headers: {File-Path: a}"), "reserved"},
 		{source("headers: {'a b': a}"), "a header's name"},
 		{source("stream: a.b"), "a stream's name"},
-		{source("pgpKeyFile: absent"), "pgpKeyFile: open absent"},
 		{source("fileType: binary\nonChange: append"), "whole files"},
 		{source("distribute: true\nbatch: {expect: a}"), "cannot go with batch"},
 		{source("batch: {deadline: 1h}"), "nothing says what a run is"},

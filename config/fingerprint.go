@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/sftpipe/sftpipe/internal/option"
 )
 
 // fingerprints tell what differs between two configurations. Comments, layout and the order of options do not count.
@@ -61,7 +63,7 @@ func fingerprintOf(section *setting, files []string) fingerprint {
 		option.writeTo(hash)
 	}
 	for _, name := range files {
-		content, _ := readFile("", name) // a file that cannot be read differs from one that can
+		content, _ := option.ReadFile("", name) // a file that cannot be read differs from one that can
 		fmt.Fprintf(hash, "%q", content)
 	}
 	return fingerprint(hash.Sum(nil))

@@ -31,7 +31,7 @@ func (h HTTP) CurrentPassword() (string, error) {
 		return h.Password.Reveal(), nil
 	}
 	const key = "http.passwordFile"
-	content, err := readFile(key, h.PasswordFile)
+	content, err := option.ReadFile(key, h.PasswordFile)
 	if err != nil {
 		return "", err
 	}

@@ -6,13 +6,10 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/sftpipe/sftpipe/internal/option"
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/remote/local"
 	"github.com/sftpipe/sftpipe/internal/remote/sftp"
 )
-
-var readFile = option.ReadFile
 
 // ServerDeps is what a connection needs besides its options. The zero value logs nothing and pins keys in memory.
 type ServerDeps struct {

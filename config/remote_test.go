@@ -1,7 +1,9 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -62,4 +64,15 @@ func TestRefusedRoutes(t *testing.T) {
 			t.Errorf("got %v, want only %q", err, want)
 		}
 	}
+}
+
+func TestUnreadablePGPKeyConcernsOnlyItsWorkflow(t *testing.T) {
+	c := parse(t, source("pgpKeyFile: absent\npgpPassphrase: p"))
+	equal(t, strings.Contains(fmt.Sprint(c.Warnings), "pgpKeyFile: open absent"), true)
+	_, err := c.Sources["orders"].Splitter()
+	equal(t, errors.Is(err, fs.ErrNotExist), true)
+
+	c = parse(t, sink("pgpRecipientFile: absent"))
+	_, err = c.Sinks["orders"].Sealer()
+	equal(t, errors.Is(err, fs.ErrNotExist), true)
 }

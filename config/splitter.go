@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/sftpipe/sftpipe/internal/option"
@@ -11,8 +12,8 @@ import (
 // Splitter returns the options for splitting, with the key files read. MaxEventSize is 0 where the broker's limit is
 // to apply.
 func (s *Source) Splitter() (splitter.Options, error) {
-	key, keyErr := readFile("pgpKeyFile", s.PGPKeyFile)
-	signer, signerErr := readFile("pgpSignerFile", s.PGPSignerFile)
+	key, keyErr := option.ReadFile("pgpKeyFile", s.PGPKeyFile)
+	signer, signerErr := option.ReadFile("pgpSignerFile", s.PGPSignerFile)
 	return splitter.Options{
 		FileType:          string(s.FileType),
 		Charset:           s.Charset,
@@ -47,12 +48,22 @@ func (s *Source) Splitter() (splitter.Options, error) {
 func (s scope) checkSplitting(source *Source) splitter.Options {
 	options, err := source.Splitter()
 	_, faults := splitter.New(options)
-	for _, fault := range slices.Concat(each(err), each(faults)) {
-		option, reason := optionOf(fault)
-		s.fail(option, "%v", reason)
-	}
+	s.reportKeyErrors(slices.Concat(each(err), each(faults)))
 	s.idle("with fileType: "+options.FileType, options.Unused(options.FileType)...)
 	return options
+}
+
+// reportKeyErrors reports mistakes in options. A key file that cannot be read is only a warning, since it is to stop its
+// own workflow and no other.
+func (s scope) reportKeyErrors(errs []error) {
+	for _, err := range errs {
+		name, reason := optionOf(err)
+		if _, unreadable := errors.AsType[*fs.PathError](reason); unreadable {
+			s.warn(name, "%v; the workflow waits until it can be read", reason)
+		} else {
+			s.fail(name, "%v", reason)
+		}
+	}
 }
 
 // optionOf takes an error about one option apart.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"github.com/sftpipe/sftpipe/internal/expr"
+	"github.com/sftpipe/sftpipe/internal/option"
 	"github.com/sftpipe/sftpipe/transform"
 )
 
@@ -27,7 +28,7 @@ type Transforming struct {
 
 // Transform returns the options for transforming records, with the schema read.
 func (s *Source) Transform() (transform.Options, error) {
-	schema, err := readFile("schemaFile", s.SchemaFile)
+	schema, err := option.ReadFile("schemaFile", s.SchemaFile)
 	return transform.Options{
 		Fields:           s.Fields.List(),
 		KeepOtherFields:  s.KeepOtherFields,
