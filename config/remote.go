@@ -31,9 +31,6 @@ func (c *Connection) NewServer(deps ServerDeps) (remote.Server, error) {
 	return server, nil
 }
 
-// Remote returns the options for an SFTP server.
-func (c *Connection) Remote() (sftp.Options, error) { return c.sftpOptions(ServerDeps{}), nil }
-
 func (c *Connection) sftpOptions(deps ServerDeps) sftp.Options {
 	o := c.sshOptions(deps)
 	o.SoTimeout = c.SoTimeout

@@ -101,7 +101,9 @@ func checkSource(ctx context.Context, out io.Writer, client *sftpipe.Client, nam
 	}
 	defer src.Server.Disconnect()
 	verdicts, err := src.Explain(ctx)
-	if err == nil {
+	if err == nil && len(verdicts) == 0 {
+		printReached(out, cfg.URL, "the directory is empty")
+	} else if err == nil {
 		printVerdicts(out, verdicts)
 	}
 	return errors.Join(streamErr, err)
@@ -128,10 +130,15 @@ func printWarnings(out io.Writer, warnings []string) {
 	}
 }
 
-func printVerdicts(out io.Writer, verdicts []source.Verdict) {
-	if len(verdicts) == 0 {
-		fmt.Fprintln(out, "  logged in; the directory is empty")
+// printReached says what was found on a server or in a local folder.
+func printReached(out io.Writer, url config.URL, found string) {
+	if !url.IsLocal() {
+		found = "logged in; " + found
 	}
+	fmt.Fprintln(out, " ", found)
+}
+
+func printVerdicts(out io.Writer, verdicts []source.Verdict) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, v := range verdicts {
 		verb, name := "skip", v.Path.String()
@@ -149,7 +156,8 @@ func printVerdicts(out io.Writer, verdicts []source.Verdict) {
 func checkSink(ctx context.Context, out io.Writer, client *sftpipe.Client, name string) error {
 	cfg := client.Config.Sinks[name]
 	fmt.Fprintf(out, "\nsink %s: %s\n", name, cfg.URL)
-	return errors.Join(checkSinkStreams(ctx, out, client, cfg), checkSinkServer(ctx, out, client, cfg))
+	_, keyErr := cfg.Sealer()
+	return errors.Join(keyErr, checkSinkStreams(ctx, out, client, cfg), checkSinkServer(ctx, out, client, cfg))
 }
 
 func checkSinkStreams(ctx context.Context, out io.Writer, client *sftpipe.Client, cfg *config.Sink) error {
@@ -193,9 +201,9 @@ func checkSinkServer(ctx context.Context, out io.Writer, client *sftpipe.Client,
 	}
 	switch dir, err := conn.Stat(ctx, cfg.Dir()); {
 	case errors.Is(err, fs.ErrNotExist):
-		fmt.Fprintln(out, "  logged in; the directory will be created")
+		printReached(out, cfg.URL, "the directory will be created")
 	case errors.Is(err, remote.ErrStatRefused) && cfg.FileExist == config.FileExistOverride:
-		fmt.Fprintln(out, "  logged in; the account may not look at files, and if it may not rename them it needs tempFileName: none")
+		printReached(out, cfg.URL, "the account may not look at files, and if it may not rename them it needs tempFileName: none")
 	case errors.Is(err, remote.ErrStatRefused):
 		return fmt.Errorf("for an upload-only account, set fileExist: Override and tempFileName: none: %w", err)
 	case err != nil:
@@ -203,7 +211,7 @@ func checkSinkServer(ctx context.Context, out io.Writer, client *sftpipe.Client,
 	case !dir.IsDir:
 		return fmt.Errorf("%s is not a directory", wire.Path(cfg.Dir()))
 	default:
-		fmt.Fprintln(out, "  logged in; the directory is there")
+		printReached(out, cfg.URL, "the directory is there")
 	}
 	return nil
 }
