@@ -23,9 +23,10 @@ type Client struct {
 	// Store is nil where no workflow has run yet, until Provision.
 	Store *checkpoint.Store
 
-	log     *slog.Logger
-	guest   bool   // it runs no workflows
-	scratch string // stands in for an embedded broker's data that does not exist yet
+	log          *slog.Logger
+	sourceBudget *source.Budget // shared by all sources
+	guest        bool           // it runs no workflows
+	scratch      string         // stands in for an embedded broker's data that does not exist yet
 }
 
 // Visit connects for a command other than run, whether or not that is up, and creates nothing.
@@ -76,7 +77,7 @@ func connect(ctx context.Context, cfg *config.Config, o Options, guest bool) (*C
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{Config: cfg, Broker: b, log: o.logger(), guest: guest}
+	c := &Client{Config: cfg, Broker: b, log: o.logger(), guest: guest, sourceBudget: &source.Budget{}}
 	if guest {
 		if c.Store, err = checkpoint.Find(ctx, b, cfg.Checkpoint.Bucket); errors.Is(err, checkpoint.ErrNoBucket) {
 			err = nil
@@ -138,7 +139,7 @@ func (c *Client) Source(name string, board *health.Board, readOnly bool) (*sourc
 	if err != nil {
 		return nil, err
 	}
-	return source.New(cfg, source.Deps{Broker: c.Broker, Store: c.Store, Server: server, Board: board, Logger: c.log.With("workflow", name)})
+	return source.New(cfg, source.Deps{Broker: c.Broker, Store: c.Store, Server: server, Board: board, Logger: c.log.With("workflow", name), Budget: c.sourceBudget})
 }
 
 // Offline returns a Client with neither Broker nor Store, through which the SFTP servers can still be looked at.

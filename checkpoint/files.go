@@ -82,7 +82,8 @@ func (fs Files) scan(ctx context.Context, after uint64, visit func(*File), visit
 		var faults error
 		found := false
 		err = stream.Scan(ctx, fs.store.subject("file."+fs.workflow+".*"), after, func(m *broker.Stored) {
-			if found = true; isMarker(m) {
+			found = true
+			if isMarker(m) {
 				visitMarker(m)
 				return
 			}
@@ -94,7 +95,8 @@ func (fs Files) scan(ctx context.Context, after uint64, visit func(*File), visit
 			f.revision = m.Sequence
 			visit(&f)
 		})
-		if err = errors.Join(err, faults); err != nil || !found {
+		err = errors.Join(err, faults)
+		if err != nil || !found {
 			return stream.Info.State.LastSeq, err
 		}
 		after = stream.Info.State.LastSeq

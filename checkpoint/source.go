@@ -15,9 +15,16 @@ type Source struct {
 	// LastFile is when a file last came, kept only for expectEvery. Silent is set once its silence has been announced.
 	LastFile time.Time `json:"lastFile,omitzero"`
 	Silent   bool      `json:"silent,omitempty"`
+	Habits
+	Batch Batch `json:"batch,omitzero"`
+}
+
+// Habits are what the files so far have shown of the sender and the server.
+type Habits struct {
 	// LineEnded means that the last file of rows ended with a line end.
-	LineEnded bool  `json:"lineEnded,omitempty"`
-	Batch     Batch `json:"batch,omitzero"`
+	LineEnded bool `json:"lineEnded,omitempty"`
+	// KeepsFiles means that a file was still there once it had been read, as it is not in a mailbox.
+	KeepsFiles bool `json:"keepsFiles,omitempty"`
 }
 
 // Clone returns a copy that shares nothing that is ever changed in place.

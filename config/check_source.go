@@ -84,7 +84,8 @@ func (s scope) checkExtensions(key string, extensions []string) {
 // checkAntPatterns also spells out Ant's shorthand: "old/" is "old/**".
 func (s scope) checkAntPatterns(key string, patterns []string) {
 	for i, given := range patterns {
-		if patterns[i] = strings.TrimPrefix(given, "./"); strings.HasSuffix(given, "/") {
+		patterns[i] = strings.TrimPrefix(given, "./")
+		if strings.HasSuffix(given, "/") {
 			patterns[i] += "**"
 		}
 		if strings.HasPrefix(given, "/") {
@@ -107,7 +108,8 @@ func (s scope) checkPublishing(source *Source) {
 		s.fail("subject", "must start with a fixed token, or its stream would overlap the broker's own subjects")
 	}
 
-	if source.StreamExplicit = s.given("stream"); source.StreamExplicit {
+	source.StreamExplicit = s.given("stream")
+	if source.StreamExplicit {
 		s.checkStream(source.Stream)
 	} else {
 		source.Stream = "SFTPIPE_" + strings.ToUpper(source.Name)

@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -45,7 +46,7 @@ func TestOnFailure(t *testing.T) {
 	}
 }
 
-func TestAnOverdueRunIsUnhealthyAndGoesOnWaiting(t *testing.T) {
+func TestAnOverdueRunIsUnhealthyAndKeepsWaiting(t *testing.T) {
 	w := newWorld(t)
 	r := w.run(`batch: {schedule: "* * * * * ?", expect: [a.csv], deadline: 50ms}`)
 	equal(t, "missing", w.awaitNotice(wire.BatchOverdue, 1).Missing, []wire.Path{"a.csv"})
@@ -58,9 +59,8 @@ func TestBetweenRunsThereIsNoConnection(t *testing.T) {
 	w, batch := newWorld(t), `batch: {schedule: "0 0 0 1 1 ? 2099", expect: [a.csv]}`
 	w.once(batch) // which ignores the schedule, and must leave no run open
 	w.sftp.Put("in/a.csv", rows(0, 1))
-	r := w.run(batch)
-	w.eventually("the lease", func() bool { return r.Report().Leading })
-	time.Sleep(300 * time.Millisecond) // for a connection that should not come
+	r := w.run(batch, "expectEvery: 100ms")
+	w.awaitNotice(wire.SourceSilent, 1) // it has been idle, with no poll to wait for
 	r.stop()
 	equal(t, "connections", w.sftp.Accepted(), 1)
 	w.once(batch)
@@ -105,7 +105,7 @@ func TestOnMissingSkip(t *testing.T) {
 	equal(t, "skipped", w.notices(wire.BatchCompleted)[0].Missing, []wire.Path{"z.csv", "y.csv"})
 }
 
-func TestABrokenManifestFailsItsRunOnceAndCanBeMended(t *testing.T) {
+func TestABrokenManifestFailsItsRunOnceAndCanBeCorrected(t *testing.T) {
 	w, options := newWorld(t), []string{"doneFileName: END", "batch: {manifest: plan.xml}"}
 	w.put("plan.xml", "<files>\n<file>../secret</file></files>")
 	w.sftp.Put("in/a.csv", rows(0, 1))
@@ -129,4 +129,14 @@ func TestAGlobEndsWithItsMarker(t *testing.T) {
 	}
 	w.wantIDs(0, 4)
 	equal(t, "runs", len(w.headers(wire.FileBatch)), 2)
+}
+
+func TestAFileThatWaitsForAnotherHasArrived(t *testing.T) {
+	w := newWorld(t)
+	w.sftp.Put("in/b.csv", rows(0, 1))
+	r := w.run("batch: {dependsOn: {b.csv: [a.csv]}, deadline: 50ms}")
+	r.awaitProblem("past its deadline")
+	r.polls()
+	equal(t, "arrived", r.Report().Backlog.Arrived, []string{"b.csv"})
+	w.eventually("the problem to name only a.csv", func() bool { return strings.HasSuffix(r.Report().Problems[0], "lacks a.csv") })
 }

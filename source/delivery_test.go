@@ -150,17 +150,17 @@ func TestFaultsInContent(t *testing.T) {
 }
 
 func TestAFileFromWhichNothingIsSelectedIsKept(t *testing.T) {
-	for mended, events := range map[string]int{"allowEmpty: true": 0, "jsonPath: $.invoices[*]": 1} {
-		t.Run(mended, func(t *testing.T) {
+	for fixed, events := range map[string]int{"allowEmpty: true": 0, "jsonPath: $.invoices[*]": 1} {
+		t.Run(fixed, func(t *testing.T) {
 			w := newWorld(t)
 			w.put("a.json", `{"invoices":[{"a":1}]}`)
 			w.once("jsonPath: $.orders[*]", "delete: true")
 			w.wantFiles("a.json")
 			mentions(t, w.log(), "allowEmpty")
 			if events == 0 {
-				w.once("jsonPath: $.orders[*]", mended, "delete: true")
+				w.once("jsonPath: $.orders[*]", fixed, "delete: true")
 			} else {
-				w.once(mended, "delete: true")
+				w.once(fixed, "delete: true")
 			}
 			w.wantFiles()
 			equal(t, "events", len(w.nats.Payloads(subject)), events)
@@ -197,7 +197,7 @@ func TestAppendingToAnUnendedRowIsNotARecord(t *testing.T) {
 	equal(t, "events", w.nats.Payloads(subject), []string{`{"id":"0","city":"Lee"}`, `{"id":"0","city":"Leeds"}`})
 }
 
-func TestACutOffFileGoesOnWhenItsUploadDoes(t *testing.T) {
+func TestACutOffFileResumesWhenItsUploadDoes(t *testing.T) {
 	for name, parts := range map[string][2]string{
 		"a.csv":  {"id,city\n0,Leeds\n1", ",Leeds\n"},
 		"a.json": {`[{"id":"0","city":"Leeds"},{"id":`, `"1","city":"Leeds"}]`},

@@ -76,26 +76,47 @@ func TestLinks(t *testing.T) {
 	equal(t, "the link, its new place and its target", []bool{w.sftp.Has("in/a.csv"), w.sftp.Has("in/.done/a.csv"), w.sftp.Has("real.csv")}, []bool{false, true, true})
 }
 
-func TestPace(t *testing.T) {
+func TestFilesThatAreNotReady(t *testing.T) {
 	for options, events := range map[string]int{
-		"initialDelay: 1h": 0,
-		"delay: 1|timeUnit: HOURS|maxMessagesPerPoll: 2": 2,
-		"readLock: changed|readLockCheckInterval: 1h":    0,
-		"readLockMinAge: 2h":                             0,
-		"readLockMinAge: 30m":                            3,
+		"readLock: changed|readLockCheckInterval: 1h": 0,
+		"readLockMinAge: 2h":                          0,
+		"readLockMinAge: 30m":                         1,
 	} {
 		t.Run(options, func(t *testing.T) {
 			w := newWorld(t)
-			for i := range 3 {
-				w.sftp.Put(fmt.Sprintf("in/%d.csv", i), rows(i, i+1))
-			}
+			w.sftp.Put("in/a.csv", rows(0, 1))
 			r := w.run(strings.Split(options, "|")...)
-			w.eventually("the files", func() bool { return r.Report().Leading && r.Report().Completed >= int64(events) })
-			time.Sleep(300 * time.Millisecond) // for any that should not come
-			r.stop()
+			r.polls()
+			w.eventually("the files", func() bool { return r.Report().Completed >= int64(events) })
+			equal(t, "files waiting", r.Report().Backlog.Waiting, 1-events)
 			w.wantIDs(0, events)
 		})
 	}
+}
+
+func TestInitialDelay(t *testing.T) {
+	w, began := newWorld(t), time.Now()
+	r := w.run("initialDelay: 2s", "delay: 1h")
+	w.eventually("a poll", func() bool { return !r.Report().Backlog.Polled.IsZero() })
+	if after := r.Report().Backlog.Polled.Sub(began); after < 2*time.Second {
+		t.Errorf("the first poll came after %s", after)
+	}
+}
+
+func TestMaxMessagesPerPollAndTheBacklog(t *testing.T) {
+	w := newWorld(t)
+	for i := range 3 {
+		w.sftp.Put(fmt.Sprintf("in/%d.csv", i), rows(i, i+1))
+	}
+	w.put("other.txt", "")
+	w.put(".hidden", "")
+	r := w.run("delay: 1", "timeUnit: HOURS", "maxMessagesPerPoll: 2", "includeExt: csv", "expectEvery: 100ms")
+	w.awaitNotice(wire.FileCompleted, 2)
+	w.awaitNotice(wire.SourceSilent, 1) // it has been idle
+	w.wantIDs(0, 2)
+	backlog := r.Report().Backlog
+	equal(t, "waiting and skipped", []int{backlog.Waiting, backlog.Skipped}, []int{1, 1})
+	equal(t, "their names", []string{backlog.Files[0].Path, backlog.SkippedFiles[0].Path}, []string{"2.csv", "other.txt"})
 }
 
 func TestOnceWaitsForFilesToSettleAndLeavesThoseThatDoNot(t *testing.T) {

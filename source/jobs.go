@@ -33,6 +33,7 @@ func (s *session) startJobs(now time.Time) {
 			s.sequencer = deliver.NewSequencer(s.cfg.Concurrency)
 		}
 	}
+	s.queue.MayBeMailbox = !s.deliverer.Habits().KeepsFiles
 	waiting := len(s.queue.Files())
 	for file := s.queue.NextFile(s.entries); file != nil; file = s.queue.NextFile(s.entries) {
 		s.startDelivery(file)
@@ -76,8 +77,8 @@ func (s *session) startChore(chore discover.Chore, now time.Time) {
 			return entries.Save(ctx, state.MarkListed(e, chore.Kind == discover.MarkPresent, now))
 		}
 	}
-	if chore.Kind == discover.Forget && chore.Entry.Ask != "" {
-		s.deps.Logger.Warn("a file that was asked for is no longer there", "file", state.Where(s.cfg, chore.Entry))
+	if chore.Kind == discover.Forget && state.IsOwed(chore.Entry) {
+		s.deps.Logger.Warn("a file that was to be read is no longer there", "file", state.Where(s.cfg, chore.Entry))
 	}
 	s.start(func() report {
 		err := do(ctx, conn, entries, chore.Entry)

@@ -43,8 +43,8 @@ func (s *session) updateRecord(now time.Time) {
 	} else if s.deps.Board.Clear(overdueTopic) {
 		s.deps.Board.SetOverdue(0)
 	}
-	if lineEnded := s.deliverer.LineEnded.Load(); lineEnded != r.stored.LineEnded && !s.queue.IsReading() {
-		r.stored.LineEnded = lineEnded
+	if habits := s.deliverer.Habits(); habits != r.stored.Habits && !s.queue.IsReading() {
+		r.stored.Habits = habits
 		r.changed = true
 	}
 	update := journal.RecordUpdate{Silent: s.checkSilence(now)}
@@ -115,7 +115,6 @@ func (r recordSaved) apply(s *session) error {
 	}
 	if r.theirs != nil {
 		s.record.stored = *r.theirs // instances that share the source write the same things
-		s.deliverer.LineEnded.Store(r.theirs.LineEnded)
 		return nil
 	}
 	r.update.Apply(&s.record.stored)

@@ -11,17 +11,17 @@ import (
 
 const latin1 = "id,city\n0,Leeds\n1,Z\xfcrich\n2,Leeds\n"
 
-func TestRetryGoesOnFromMoveFailed(t *testing.T) {
+func TestRetryResumesFromMoveFailed(t *testing.T) {
 	for option, want := range map[string][]string{"noop: true": {"a.csv"}, "delete: true": nil, "move: .done": {".done/a.csv"}} {
 		t.Run(option, func(t *testing.T) {
 			w := newWorld(t)
 			w.put("a.csv", latin1)
 			w.onceFails("1 file failed", "stopOnException: true", "moveFailed: .failed")
-			mended := []string{"charset: windows-1252", "moveFailed: .failed", option}
-			r := w.run(mended...)
+			fixed := []string{"charset: windows-1252", "moveFailed: .failed", option}
+			r := w.run(fixed...)
 			r.polls()
 			w.wantFiles(".failed/a.csv")
-			asked, err := w.source(mended...).Retry(t.Context(), nil)
+			asked, err := w.source(fixed...).Retry(t.Context(), nil)
 			w.check(err)
 			equal(t, "asked", asked, []wire.Path{"a.csv"})
 			w.awaitFiles(want...)
@@ -29,7 +29,7 @@ func TestRetryGoesOnFromMoveFailed(t *testing.T) {
 			equal(t, "events", w.nats.Payloads(subject),
 				[]string{`{"id":"0","city":"Leeds"}`, `{"id":"1","city":"Zürich"}`, `{"id":"2","city":"Leeds"}`})
 			equal(t, "deliveries", len(w.headers(wire.FileDelivery)), 1)
-			if _, err := w.source(mended...).Retry(t.Context(), []wire.Path{"a.csv"}); err == nil {
+			if _, err := w.source(fixed...).Retry(t.Context(), []wire.Path{"a.csv"}); err == nil {
 				t.Error("a finished file can be retried")
 			}
 		})
@@ -42,10 +42,10 @@ func TestEachFailedNamesakeCanBeRetried(t *testing.T) {
 		w.put("a.csv", latin1)
 		w.onceFails("1 file failed", "stopOnException: true", "moveFailed: .failed")
 	}
-	mended := []string{"charset: windows-1252", "moveFailed: .failed", "delete: true"}
-	_, err := w.source(mended...).Retry(t.Context(), []wire.Path{".failed/a-1.csv"})
+	fixed := []string{"charset: windows-1252", "moveFailed: .failed", "delete: true"}
+	_, err := w.source(fixed...).Retry(t.Context(), []wire.Path{".failed/a-1.csv"})
 	w.check(err)
-	w.once(mended...)
+	w.once(fixed...)
 	w.wantFiles(".failed/a.csv")
 	equal(t, "records", w.headers(wire.FileRecord), []string{"1", "2", "3"})
 }
@@ -80,7 +80,7 @@ func TestAStreamThatRefusesOrDiscardsMakesTheSourceWait(t *testing.T) {
 	full.MaxMsgs, interest.Retention = 3, jetstream.InterestPolicy
 	for problem, c := range map[string]struct {
 		before func(*world)
-		mend   func(*world)
+		fix    func(*world)
 	}{
 		"maximum messages": {func(w *world) { w.nats.Create(full) }, func(w *world) { w.nats.Create(roomy) }},
 		"no consumer": {func(w *world) { w.nats.Create(interest) }, func(w *world) {
@@ -99,7 +99,7 @@ func TestAStreamThatRefusesOrDiscardsMakesTheSourceWait(t *testing.T) {
 			r := w.run("delete: true")
 			r.awaitProblem(problem)
 			w.wantFiles("a.csv")
-			c.mend(w)
+			c.fix(w)
 			w.awaitFiles()
 			r.awaitHealthy()
 			w.wantIDs(0, 9)

@@ -199,3 +199,19 @@ func TestANoticeSaysWhereTheEventsAndTheFileWent(t *testing.T) {
 	})
 	w.wantFiles(".done/a.csv", ".done/b-1.csv", ".done/b.csv", ".failed/c.json")
 }
+
+func TestABreakLosesNoFileThatAMailboxHasGivenOutAhead(t *testing.T) {
+	t.Parallel()
+	w := worldOn(t, sftptest.Start(t, sftptest.Options{Mailbox: true}))
+	for i := range 10 {
+		w.sftp.Put(fmt.Sprintf("in/%d.csv", i), rows(i, i+1))
+	}
+	w.onFirst(sftptest.Open, "in/3.csv", func() error {
+		if !w.sftp.Has("in/4.csv") || !w.sftp.Has("in/9.csv") {
+			t.Error("a file has been fetched before its turn")
+		}
+		return sftptest.ErrDropBefore
+	})
+	w.once()
+	w.wantIDs(0, 10)
+}

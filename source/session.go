@@ -127,7 +127,7 @@ func (s *Source) newSession(ctx, reading context.Context, lease *checkpoint.Leas
 		reports: make(chan report, schedule.MaxJobs), sequencer: deliver.NewSequencer(s.cfg.Concurrency),
 		record: recordState{stored: stored.Record}, peers: peerState{alive: stored.Peers},
 	}
-	n.deliverer.LineEnded.Store(stored.Record.LineEnded)
+	n.deliverer.SetHabits(stored.Record.Habits)
 	n.runs = runs.New(s.cfg, s.selector, &n.record.stored.Batch, s.once != nil)
 	for _, e := range n.entries.All() {
 		n.runs.Record(e)

@@ -32,7 +32,8 @@ func (p *Planner) graph(run *checkpoint.Run) *graph {
 func newGraph(nodes []checkpoint.Node) *graph {
 	g := &graph{nodes: nodes, index: make(map[wire.Path]int, len(nodes)), needs: map[int][]int{}, needed: map[int]bool{}}
 	for i, n := range nodes {
-		if g.index[n.Name] = i; n.Glob {
+		g.index[n.Name] = i
+		if n.Glob {
 			g.globs = append(g.globs, i)
 		}
 	}
@@ -45,7 +46,9 @@ func newGraph(nodes []checkpoint.Node) *graph {
 		seen := map[int]bool{}
 		for queue := slices.Clone(n.Needs); len(queue) > 0; queue = queue[1:] {
 			if need, ok := g.index[queue[0]]; ok && !seen[need] {
-				seen[need], g.needed[need], g.needs[i] = true, true, append(g.needs[i], need)
+				seen[need] = true
+				g.needed[need] = true
+				g.needs[i] = append(g.needs[i], need)
 				queue = append(queue, nodes[need].Needs...)
 			}
 		}

@@ -79,7 +79,9 @@ func decode(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	text, err := io.ReadAll(charset.NewReader(bytes.NewReader(data), set))
-	text = bytes.ReplaceAll(bytes.ReplaceAll(bytes.TrimRight(text, "\x00\x1a"), []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	text = bytes.TrimRight(text, "\x00\x1a")
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	head := declaration.Find(text)
 	return append(bytes.Repeat([]byte("\n"), bytes.Count(head, []byte("\n"))), text[len(head):]...), err
 }
@@ -102,7 +104,8 @@ func (m *manifest) take(d *xml.Decoder, token xml.Token) error {
 		if m.parallel {
 			return errors.New("a <parallel> lies inside another")
 		}
-		m.stages, m.parallel = append(m.stages, nil), true
+		m.stages = append(m.stages, nil)
+		m.parallel = true
 	case "file":
 		var file struct {
 			Name  string     `xml:",chardata"`

@@ -95,7 +95,8 @@ func (p *Planner) withListed(scheduled time.Time, listed []checkpoint.Node) []ch
 	own := len(nodes)
 	for _, n := range listed {
 		if i := slices.IndexFunc(nodes[:own], func(o checkpoint.Node) bool { return o.Name == n.Name }); i >= 0 {
-			nodes[i].Stage, nodes[i].Glob = n.Stage, false
+			nodes[i].Stage = n.Stage
+			nodes[i].Glob = false
 		} else {
 			nodes = append(nodes, checkpoint.Node{Name: n.Name, Stage: n.Stage})
 		}
@@ -114,7 +115,8 @@ func (p *Planner) withListed(scheduled time.Time, listed []checkpoint.Node) []ch
 // rebuild gives a run the graph of the present options and of a manifest's nodes.
 func (p *Planner) rebuild(run *checkpoint.Run, listed []checkpoint.Node) {
 	if nodes := p.withListed(run.Scheduled, listed); !reflect.DeepEqual(nodes, run.Nodes) {
-		run.Nodes, p.changed = nodes, true
+		run.Nodes = nodes
+		p.changed = true
 		delete(p.graphs, run)
 	}
 }

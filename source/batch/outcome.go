@@ -65,7 +65,8 @@ func (p *Planner) set(run *checkpoint.Run, name wire.Path, outcome checkpoint.Ou
 	if run.Files == nil {
 		run.Files = map[string]checkpoint.Outcome{}
 	}
-	run.Files[name.String()], p.changed = outcome, true
+	run.Files[name.String()] = outcome
+	p.changed = true
 }
 
 func (p *Planner) unset(run *checkpoint.Run, name wire.Path) {

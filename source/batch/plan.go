@@ -33,24 +33,27 @@ type Plan struct {
 // It follows the same poll's Look.
 func (p *Planner) Observe(now time.Time, files map[wire.Path]Presence) Plan {
 	plan := Plan{Start: map[wire.Path]*checkpoint.Run{}, Held: map[wire.Path]string{}, Again: p.justMarked}
-	runs, theirs := p.runs(), map[*checkpoint.Run]map[wire.Path]Presence{}
+	runs, filesOf := p.runs(), map[*checkpoint.Run]map[wire.Path]Presence{}
 	for _, run := range runs {
-		theirs[run] = map[wire.Path]Presence{}
+		filesOf[run] = map[wire.Path]Presence{}
 	}
 	for name, presence := range files {
 		if run := p.RunOf(name); run != nil {
-			theirs[run][name] = presence
+			filesOf[run][name] = presence
 		}
 	}
-	p.wasArriving, p.arriving, p.lateWork = p.arriving, map[wire.Path]time.Time{}, false
+	p.wasArriving = p.arriving
+	p.arriving = map[wire.Path]time.Time{}
+	p.lateWork = false
 	for _, run := range runs {
-		working, finished := p.advance(run, now, theirs[run], &plan)
+		working, finished := p.advance(run, now, filesOf[run], &plan)
 		switch {
 		case finished:
 			p.finish(run, now)
 			plan.Again = true
 		case run == p.state.Open:
-			p.current.polled, p.current.quiet = now, !working && !p.justMarked
+			p.current.polled = now
+			p.current.idle = !working && !p.justMarked
 			p.current.closing = p.closing(run, func(name wire.Path) bool { return files[name] == Busy || plan.Start[name] != nil })
 		default:
 			p.lateWork = p.lateWork || working || p.justMarked
@@ -75,12 +78,14 @@ func (p *Planner) advance(run *checkpoint.Run, now time.Time, files map[wire.Pat
 			delete(files, name)
 			continue
 		case outcome == checkpoint.FileFailed && presence == Arriving:
-			continue // it may rest between tries for ever
+			continue // it may back off between tries for ever
 		}
 		for _, i := range g.members(name) {
 			counts[i].pending++
 		}
-		working = presence == Arriving && p.maySettle(name, now) || presence == Busy || working
+		if presence == Busy || presence == Arriving && p.maySettle(name, now) {
+			working = true
+		}
 	}
 	// A manifest that came after its marker may be the next set's, whose files are on their way.
 	skips := p.rules.OnMissing == config.OnMissingSkip && p.marked(run) && !run.Corrected
@@ -106,7 +111,10 @@ func (p *Planner) advance(run *checkpoint.Run, now time.Time, files map[wire.Pat
 			continue
 		}
 		p.unset(run, name) // the new delivery decides
-		plan.Start[name], working, p.changed, run.Begun = run, true, p.changed || !run.Begun, true
+		plan.Start[name] = run
+		working = true
+		p.changed = p.changed || !run.Begun
+		run.Begun = true
 	}
 	return working, !slices.Contains(unfinished, true)
 }
@@ -159,7 +167,7 @@ func (p *Planner) finished(run *checkpoint.Run, i int, c count, now time.Time) b
 		return false
 	case n.Name == everything:
 		return run.Begun || p.scheduled || run.Marker != nil
-	case p.endedByDeadline(n) && p.rules.Deadline > 0 && run == p.state.Open && !p.current.cut && !p.pastDeadline(run, now):
+	case p.endedByDeadline(n) && p.rules.Deadline > 0 && run == p.state.Open && !p.current.nextStartDue && !p.pastDeadline(run, now):
 		return false
 	case c.failed > 0:
 		// No file of that name need ever come again, so a glob's failure keeps the run open only for its dependents.

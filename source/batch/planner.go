@@ -50,10 +50,10 @@ type Planner struct {
 // current is what the last poll has shown of the open run.
 type current struct {
 	polled time.Time
-	// quiet means that there was nothing to do, and closing that nothing was left to start.
-	quiet, closing bool
-	// cut means that the next start has come and waits for a last poll. It ends a glob as the deadline would.
-	cut bool
+	// idle means that there was nothing to do, and closing that nothing was left to start.
+	idle, closing bool
+	// nextStartDue means that the next start has come and waits for a last poll. It ends a glob as the deadline would.
+	nextStartDue bool
 }
 
 // New returns a planner that works on state. With ignoreSchedule a run opens at once.
@@ -87,8 +87,8 @@ func (p *Planner) runs() []*checkpoint.Run {
 	return append([]*checkpoint.Run{p.state.Open}, p.state.Late...)
 }
 
-// Awake reports whether the source should poll.
-func (p *Planner) Awake() bool { return !p.scheduled || p.state.Open != nil || p.lateWork }
+// WantsPolls reports whether the source should poll.
+func (p *Planner) WantsPolls() bool { return !p.scheduled || p.state.Open != nil || p.lateWork }
 
 // Due returns when Tick has next to be called, or the zero time.
 func (p *Planner) Due(now time.Time) (due time.Time) {
@@ -105,7 +105,7 @@ func (p *Planner) Due(now time.Time) (due time.Time) {
 
 // Tick opens the runs whose time has come, and marks one that is overdue. It reports whether to poll at once.
 func (p *Planner) Tick(now time.Time) (poll bool) {
-	before, cut := p.state.Open, p.current.cut
+	before, wasDue := p.state.Open, p.current.nextStartDue
 	switch {
 	case p.scheduled:
 		p.followSchedule(now)
@@ -116,7 +116,7 @@ func (p *Planner) Tick(now time.Time) (poll bool) {
 		run.Overdue = true
 		p.announce(wire.BatchOverdue, run, "")
 	}
-	return p.state.Open != nil && (p.state.Open != before || p.current.cut != cut)
+	return p.state.Open != nil && (p.state.Open != before || p.current.nextStartDue != wasDue)
 }
 
 func (p *Planner) overdue(run *checkpoint.Run, now time.Time) bool {
@@ -124,7 +124,10 @@ func (p *Planner) overdue(run *checkpoint.Run, now time.Time) bool {
 		return p.pastDeadline(run, now)
 	}
 	// The deadline is what ends a glob, so the run is given the time to finish from there.
-	return p.current.quiet && p.pastDeadline(run, p.current.polled) || p.pastDeadline(run, now.Add(-p.settleTime())) && len(p.Missing(run)) > 0
+	if p.current.idle && p.pastDeadline(run, p.current.polled) {
+		return true
+	}
+	return p.pastDeadline(run, now.Add(-p.settleTime())) && len(p.Missing(run)) > 0
 }
 
 func (p *Planner) pastDeadline(run *checkpoint.Run, now time.Time) bool {
@@ -138,14 +141,16 @@ func (p *Planner) settleTime() time.Duration {
 
 func (p *Planner) followSchedule(now time.Time) {
 	if p.state.LastStart.IsZero() {
-		p.state.LastStart, p.changed = now, true
+		p.state.LastStart = now
+		p.changed = true
 	}
 	for {
 		next := p.rules.Schedule.Next(p.state.LastStart)
 		if next.IsZero() || next.After(now) || !p.start(next, now) {
 			return
 		}
-		p.state.LastStart, p.changed = next, true
+		p.state.LastStart = next
+		p.changed = true
 	}
 }
 
@@ -156,32 +161,35 @@ func (p *Planner) start(scheduled, now time.Time) bool {
 	case open == nil:
 	case p.expectsSame(open.Scheduled, scheduled):
 		return true
-	case !p.current.cut:
-		p.current.cut, p.current.quiet = true, false
+	case !p.current.nextStartDue:
+		p.current.nextStartDue = true
+		p.current.idle = false
 		return false
-	case !p.current.quiet:
+	case !p.current.idle:
 		return false
 	default:
-		p.giveUp("the next run has started")
+		p.fail("the next run has started")
 	}
 	p.open(scheduled, now)
 	return true
 }
 
 func (p *Planner) open(scheduled, now time.Time) *checkpoint.Run {
-	p.state.Open, p.current = p.newRun(scheduled, now), current{}
+	p.state.Open = p.newRun(scheduled, now)
+	p.current = current{}
 	return p.state.Open
 }
 
 func (p *Planner) newRun(scheduled, now time.Time) *checkpoint.Run {
-	p.state.Count, p.changed = p.state.Count+1, true
+	p.state.Count++
+	p.changed = true
 	return &checkpoint.Run{
 		ID:        fmt.Sprintf("%s-%s-%d", p.source.Name, scheduled.UTC().Format("20060102T150405Z"), p.state.Count),
 		Scheduled: scheduled, Opened: now, Nodes: p.nodes(scheduled),
 	}
 }
 
-// Leave withdraws a run that was opened in spite of a schedule and has had no file, so that it wakes nobody later.
+// Leave withdraws a run that was opened in spite of a schedule and has had no file, so that it causes no polls later.
 func (p *Planner) Leave() {
 	if run := p.state.Open; run != nil && !p.rules.Schedule.IsZero() && run.Scheduled.After(p.state.LastStart) && !run.Begun {
 		p.drop(run)
@@ -190,21 +198,25 @@ func (p *Planner) Leave() {
 
 func (p *Planner) drop(run *checkpoint.Run) {
 	if run == p.state.Open {
-		p.state.Open, p.current = nil, current{}
+		p.state.Open = nil
+		p.current = current{}
 	}
-	p.state.Late, p.changed = slices.DeleteFunc(p.state.Late, func(late *checkpoint.Run) bool { return late == run }), true
+	p.state.Late = slices.DeleteFunc(p.state.Late, func(late *checkpoint.Run) bool { return late == run })
+	p.changed = true
 	delete(p.graphs, run)
 }
 
-// giveUp ends the open run as failed, and keeps it for its late files.
-func (p *Planner) giveUp(reason string) {
+// fail ends the open run as failed, and keeps it for its late files.
+func (p *Planner) fail(reason string) {
 	run := p.state.Open
-	if p.drop(run); run.Spare && !run.Begun {
+	p.drop(run)
+	if run.Spare && !run.Begun {
 		return
 	}
 	p.announce(wire.BatchFailed, run, reason)
 	if run.Marker != nil {
-		p.state.Marker, p.state.Leaving = run.Marker, false
+		p.state.Marker = run.Marker
+		p.state.Leaving = false
 	}
 	if p.awaitsManifest(run) && !dated(p.rules.Manifest) {
 		return // the next manifest of that name is another run's
@@ -239,7 +251,8 @@ func (p *Planner) finish(run *checkpoint.Run, now time.Time) {
 	if !wasOpen || p.scheduled {
 		return
 	}
-	if p.Tick(now); p.state.Open != nil {
+	p.Tick(now)
+	if p.state.Open != nil {
 		p.state.Open.Spare = p.datedNames() && p.expectsSame(run.Scheduled, now)
 	}
 }
@@ -252,5 +265,6 @@ func (p *Planner) announce(kind wire.Kind, run *checkpoint.Run, reason string) {
 		}
 	}
 	slices.Sort(n.Files)
-	p.state.Notices, p.changed = append(p.state.Notices, n), true
+	p.state.Notices = append(p.state.Notices, n)
+	p.changed = true
 }

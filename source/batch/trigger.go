@@ -71,14 +71,18 @@ func (p *Planner) Look(now time.Time, dir Directory) (wanted []Wanted) {
 		if run == nil {
 			run = p.open(now, now)
 		}
-		run.Marker, run.Begun, p.changed = marker, true, p.changed || !same(marker, run.Marker)
+		p.changed = p.changed || !same(marker, run.Marker)
+		run.Marker = marker
+		run.Begun = true
 	}
 	return wanted
 }
 
 func (p *Planner) mark(run *checkpoint.Run, marker *checkpoint.Seen) {
 	if marker != nil && !same(marker, p.state.Marker) && !same(marker, run.Marker) {
-		run.Marker, p.changed, p.justMarked = marker, true, true
+		run.Marker = marker
+		p.changed = true
+		p.justMarked = true
 	}
 }
 
@@ -134,8 +138,9 @@ func (p *Planner) List(now time.Time, w Wanted, stages [][]wire.Path) error {
 	}
 	corrected := w.late == nil && same(w.Marker, p.state.Marker)
 	if run != nil && run.Manifest != nil && !p.continues(run, nodes, corrected) {
-		p.giveUp("another manifest has come")
-		if run = nil; !p.scheduled && !p.datedTriggers() {
+		p.fail("another manifest has come")
+		run = nil
+		if !p.scheduled && !p.datedTriggers() {
 			scheduled = now
 		}
 	}
@@ -143,21 +148,36 @@ func (p *Planner) List(now time.Time, w Wanted, stages [][]wire.Path) error {
 		run = p.open(scheduled, now)
 	}
 	p.rebuild(run, listed)
-	run.Marker, run.Manifest, run.Begun, run.Corrected = w.Marker, &w.Manifest, true, corrected
-	p.changed, p.justMarked = true, true
+	run.Marker = w.Marker
+	run.Manifest = &w.Manifest
+	run.Begun = true
+	run.Corrected = corrected
+	p.changed = true
+	p.justMarked = true
 	if w.late == nil {
-		p.state.Marker, p.state.Manifest, p.state.Broken, p.state.Leaving = w.Marker, &w.Manifest, false, false
+		p.markUsed(w, false)
 	}
 	return nil
+}
+
+// markUsed notes that a manifest and its marker open no further run.
+func (p *Planner) markUsed(w Wanted, broken bool) {
+	p.state.Marker = w.Marker
+	p.state.Manifest = &w.Manifest
+	p.state.Broken = broken
+	p.state.Leaving = false
 }
 
 // continues reports whether a new manifest is about the same set of files as a run's: it has all the run's names or,
 // if it has come under the same marker, any.
 func (p *Planner) continues(run *checkpoint.Run, nodes []checkpoint.Node, corrected bool) bool {
-	index, marker, kept, dropped := newGraph(nodes).index, p.triggers(run.Scheduled).marker, false, false
+	index := newGraph(nodes).index
+	marker := p.triggers(run.Scheduled).marker
+	var kept, dropped bool
 	for _, n := range run.Nodes {
 		if _, ok := index[n.Name]; n.Stage > 0 && n.Name != marker {
-			kept, dropped = kept || ok, dropped || !ok
+			kept = kept || ok
+			dropped = dropped || !ok
 		}
 	}
 	return !dropped || corrected && kept
@@ -174,17 +194,18 @@ func (p *Planner) Broken(now time.Time, w Wanted, reason string) {
 		return
 	case run == nil:
 		run = p.newRun(now, now)
-	case run.Manifest != nil: // that run has a good one, and goes on
+	case run.Manifest != nil: // that run has a good one, and continues
 		run = p.newRun(run.Scheduled, now)
 	}
 	run.Marker = w.Marker
 	p.announce(wire.BatchFailed, run, reason)
 	wasOpen := run == s.Open
-	if p.drop(run); w.late == nil {
-		s.Marker, s.Manifest, s.Broken, s.Leaving = w.Marker, &w.Manifest, true, false
+	p.drop(run)
+	if w.late == nil {
+		p.markUsed(w, true)
 	}
 	if wasOpen && p.scheduled {
-		p.open(run.Scheduled, now) // to stay awake for a corrected manifest
+		p.open(run.Scheduled, now) // to keep polling for a corrected manifest
 	}
 }
 
@@ -210,7 +231,8 @@ func (p *Planner) forgetRemoved() {
 	for _, used := range []**checkpoint.Seen{&p.state.Marker, &p.state.Manifest} {
 		if p.state.Leaving && *used != nil && !slices.Contains(p.state.Spent, **used) && p.dir.Removed((*used).Path) {
 			p.justMarked = p.justMarked || same(*used, p.dir.Find((*used).Path)) // the next listing will tell
-			*used, p.changed = nil, true
+			*used = nil
+			p.changed = true
 		}
 	}
 }

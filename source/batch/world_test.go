@@ -161,7 +161,7 @@ func (w *world) list(name wire.Path, stages ...string) {
 // pollOnce is one listing. It returns the files that start, and whether the planner wants another at once.
 func (w *world) pollOnce() (started []wire.Path, again bool) {
 	w.t.Helper()
-	if again = w.tend(); !w.planner.Awake() {
+	if again = w.tend(); !w.planner.WantsPolls() {
 		return nil, false
 	}
 	for _, wanted := range w.planner.Look(w.now, w) {
@@ -254,7 +254,7 @@ func (w *world) told(wanted ...string) {
 
 func (w *world) wantAwake(awake bool) {
 	w.t.Helper()
-	want(w.t, "awake", []bool{w.planner.Awake()}, awake)
+	want(w.t, "awake", []bool{w.planner.WantsPolls()}, awake)
 }
 
 func (w *world) wantFiles(names ...wire.Path) {

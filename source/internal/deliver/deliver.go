@@ -10,6 +10,7 @@ package deliver
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -40,10 +41,20 @@ type Deliverer struct {
 	Board  *health.Board
 	Logger *slog.Logger
 	Now    func() time.Time
-	// LineEnded says whether the last file of rows ended with a line end.
-	LineEnded atomic.Bool
 
-	sums sumLocks
+	lineEnded, keepsFiles atomic.Bool
+	sums                  sumLocks
+}
+
+// Habits returns what the files so far have shown.
+func (d *Deliverer) Habits() checkpoint.Habits {
+	return checkpoint.Habits{LineEnded: d.lineEnded.Load(), KeepsFiles: d.keepsFiles.Load()}
+}
+
+// SetHabits says what earlier files have shown.
+func (d *Deliverer) SetHabits(h checkpoint.Habits) {
+	d.lineEnded.Store(h.LineEnded)
+	d.keepsFiles.Store(h.KeepsFiles)
 }
 
 // Job is one file to deliver.
@@ -92,6 +103,7 @@ func (d *delivery) run() error {
 		err = d.read()
 	}
 	d.input.close()
+	d.learnIfFilesAreKept()
 	if d.unlockSum != nil {
 		defer d.unlockSum()
 	}
@@ -107,6 +119,25 @@ func (d *delivery) run() error {
 	stored := d.endTrack(end)
 	d.leaveTurn(err)
 	return d.finish(end, stored)
+}
+
+// learnIfFilesAreKept looks for a file that has been read to its end, unless the server is known to be no mailbox.
+func (d *delivery) learnIfFilesAreKept() {
+	if d.input == nil || d.input.end == nil || d.shared.keepsFiles.Load() && d.input.canReadAgain() {
+		return
+	}
+	gone, err := d.isGone()
+	if !errors.Is(err, remote.ErrConnection) && d.reading.Err() == nil {
+		d.shared.keepsFiles.Store(!gone)
+	}
+}
+
+func (d *delivery) isGone() (bool, error) {
+	_, err := d.job.Conn.Stat(d.reading, state.Where(d.shared.Config, &d.claimed))
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return false, err
 }
 
 func (d *delivery) leaveTurn(err error) {

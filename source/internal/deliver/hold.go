@@ -1,12 +1,6 @@
 package deliver
 
-import (
-	"errors"
-	"io/fs"
-
-	"github.com/sftpipe/sftpipe/source/internal/state"
-	"github.com/sftpipe/sftpipe/splitter"
-)
+import "github.com/sftpipe/sftpipe/splitter"
 
 // uploadBlock divides the size of a paused upload, since clients write whole blocks.
 const uploadBlock = 1024
@@ -24,13 +18,12 @@ func (d *delivery) hold(record *splitter.Record) error {
 	if record == nil {
 		record = &splitter.Record{}
 	}
-	why := signOfPause(d.input.end.Size, record, d.shared.LineEnded.Load())
+	why := signOfPause(d.input.end.Size, record, d.shared.lineEnded.Load())
 	if why == "" || !d.shared.Now().Before(d.claimed.GraceUntil) {
 		return nil
 	}
 	// A mailbox removes a file once it has been read, and then this is the only copy of the record.
-	_, err := d.job.Conn.Stat(d.reading, state.Where(d.shared.Config, &d.claimed))
-	if errors.Is(err, fs.ErrNotExist) {
+	if gone, _ := d.isGone(); gone {
 		return nil
 	}
 	return &heldError{why}

@@ -148,7 +148,7 @@ func (d *delivery) endOfRecords(last *splitter.Record, err error) error {
 		return d.input.classify(err)
 	}
 	if last.Unended || d.summary.LineEnded {
-		d.shared.LineEnded.Store(d.summary.LineEnded)
+		d.shared.lineEnded.Store(d.summary.LineEnded)
 	}
 	return nil
 }

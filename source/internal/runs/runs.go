@@ -123,7 +123,7 @@ func (r *Runs) Due(now time.Time) time.Time {
 }
 
 // WantsPolls is false between the runs of a schedule.
-func (r *Runs) WantsPolls() bool { return r.planner == nil || r.planner.Awake() }
+func (r *Runs) WantsPolls() bool { return r.planner == nil || r.planner.WantsPolls() }
 
 // Changed reports whether the stored state has changed since the last call.
 func (r *Runs) Changed() bool { return r.planner != nil && r.planner.Changed() }

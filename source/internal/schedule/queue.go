@@ -60,6 +60,8 @@ func Order(cfg *config.Source, candidates []*discover.Candidate, now time.Time) 
 type Queue struct {
 	cfg    *config.Source
 	budget *Budget
+	// MayBeMailbox keeps files from being fetched ahead of their turn, since a break would then lose them all.
+	MayBeMailbox bool
 
 	files          []*discover.Candidate
 	chores, checks []discover.Chore
@@ -191,6 +193,9 @@ func (q *Queue) mayFetch(next *discover.Candidate) bool {
 	}
 	if q.ahead < q.cfg.Concurrency {
 		return true
+	}
+	if q.MayBeMailbox {
+		return false
 	}
 	limit := maxAhead
 	if q.cfg.Distribute {

@@ -1,0 +1,93 @@
+//go:build unix
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// watched is a step only for a file within its upload grace.
+const watched step = "source: store watched"
+
+// newPipeWith returns a pipe of one instance and no sink, whose source has these options in place of readLock: none.
+func newPipeWith(t *testing.T, options string) *pipe {
+	p := newPipe(t, layout{alone: true, noSink: true})
+	in := p.instances[0]
+	in.Kill()
+	text, err := os.ReadFile(in.config)
+	check(t, err)
+	check(t, os.WriteFile(in.config, []byte(strings.Replace(string(text), "readLock: none", options, 1)), 0o600))
+	in.start()
+	return p
+}
+
+// The upload resumes through its open handle while the request of a step is held, and then the instance is killed.
+func TestPausedUploadResumesAtEveryStep(t *testing.T) {
+	t.Parallel()
+	for _, s := range []step{completed, published, renameRead, watched, blank} {
+		t.Run(string(s), func(t *testing.T) {
+			t.Parallel()
+			p := newPipeWith(t, "readLock: changed, readLockCheckInterval: 100ms, uploadGrace: 8s")
+			p.doing = "killed at " + string(s)
+			f := &file{id: 1, name: "upload.csv", records: shortFile, badEvery: 250}
+			p.files[f.id] = f
+			p.lastFile = f.id
+			upload, err := os.Create(p.disk.Path("in/" + f.name))
+			check(t, err)
+			defer upload.Close()
+			write := func(after int) {
+				_, err := upload.Write(f.content(after))
+				check(t, err)
+			}
+			h := p.catch(s, 0, func() { write(0) })
+			f.records += 700
+			write(shortFile)
+			p.kill(h)
+			p.settle()
+			p.await("the entries to go", func() bool { return p.entries() == 0 })
+		})
+	}
+}
+
+func TestKilledWithinAGroupOrAFilteredStretch(t *testing.T) {
+	t.Parallel()
+	const records, size = 4 * longFile, 7
+	kept := func(n int) bool { return n <= 3000 || n > records-100 }
+	for _, s := range []step{firstEvent, event, commit, reject, readOn, completed} {
+		t.Run(string(s), func(t *testing.T) {
+			t.Parallel()
+			p := newPipeWith(t, fmt.Sprintf(
+				`readLock: none, fields: {n: integer}, groupSize: %d, filterRecord: "${json.n} <= 3000 || ${json.n} > %d"`, size, records-100))
+			var f *file
+			skip := 0
+			if s == event {
+				skip = 100
+			}
+			p.kill(p.catch(s, skip, func() { f = p.put(records) }))
+			p.await("the source to delete the file", func() bool { return len(p.disk.Files("in")) == 0 })
+
+			var items, wantEvents, events []string
+			wantRejects, rejects := records/f.badEvery, 0
+			for n := 1; n <= records; n++ {
+				if kept(n) && !f.bad(n) {
+					items = append(items, fmt.Sprintf(`{"n":%d}`, n))
+				}
+			}
+			for group := range slices.Chunk(items, size) {
+				wantEvents = append(wantEvents, "["+strings.Join(group, ",")+"]")
+			}
+			p.readUpTo(streamName, p.state(streamName).State.LastSeq, func(m jetstream.Msg, _ time.Time) { events = append(events, string(m.Data())) })
+			p.readUpTo("SFTPIPE_REJECTS", p.state("SFTPIPE_REJECTS").State.LastSeq, func(jetstream.Msg, time.Time) { rejects++ })
+			if !slices.Equal(events, wantEvents) || rejects != wantRejects {
+				t.Errorf("%d groups and %d rejects, want %d and %d", len(events), rejects, len(wantEvents), wantRejects)
+			}
+		})
+	}
+}
