@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,6 +91,7 @@ func New(split splitter.Options, o Options) (*Transformer, error) {
 
 	split.Trailer = t.trailer != nil
 	split.RawRows = t.event != nil && !c.used.Has(expr.Payload)
+	split.FieldColumns = t.neededColumns()
 	var err error
 	t.splitter, err = splitter.New(split)
 	if err := errors.Join(append(c.mistakes, err)...); err != nil {
@@ -121,6 +123,19 @@ func (t *Transformer) compile(c *compiler) {
 	}
 	t.paths = c.paths
 }
+
+// neededColumns returns the names that a table's header is expected to have, which tell the splitter that it is one.
+func (t *Transformer) neededColumns() []string {
+	var names []string
+	for _, f := range t.fieldsInUse() {
+		if len(f.paths) > 0 && f.fallback == nil && !numberedColumn.MatchString(f.paths[0].text) && !slices.Contains(names, f.paths[0].text) {
+			names = append(names, f.paths[0].text)
+		}
+	}
+	return names
+}
+
+var numberedColumn = regexp.MustCompile(`^column\d+$`)
 
 // checkFormat refuses the options that the format cannot serve, where the options say which format that is.
 // Otherwise a file's extension says it, and Reader.bind fails the file.

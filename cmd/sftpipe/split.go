@@ -25,8 +25,8 @@ import (
 )
 
 type splitCommand struct {
-	json         bool
-	name, source string
+	json, suggest bool
+	name, source  string
 }
 
 func newSplit() *cobra.Command {
@@ -38,11 +38,14 @@ func newSplit() *cobra.Command {
 			"Each event is printed with a newline. Rejects go to standard error.",
 		Example: "  sftpipe split orders.csv ignoreHeaderLine=true\n" +
 			"  sftpipe split orders.json.gz 'jsonPath=$.orders[*]' --json\n" +
-			"  sftpipe split statement.xml --source bank",
+			"  sftpipe split statement.xml --source bank\n" +
+			"  sftpipe split prices.csv --suggest",
 		Args: needs("FILE"),
 		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.json, "json", false, `print a line {"record":1,"payload":"…"} for each event`)
+	cmd.Flags().BoolVar(&c.suggest, "suggest", false, "print options and fields for files like this one, in place of its events")
+	cmd.MarkFlagsMutuallyExclusive("json", "suggest")
 	cmd.Flags().StringVar(&c.name, "name", "", "split the file as if it had this name, whose extensions give its format")
 	cmd.Flags().StringVar(&c.source, "source", "", "take the options of this source in the configuration")
 	_ = cmd.RegisterFlagCompletionFunc("source", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -77,6 +80,9 @@ func (c *splitCommand) run(cmd *cobra.Command, args []string) error {
 		name = filepath.ToSlash(args[0])
 	}
 	name = cmp.Or(c.name, name)
+	if c.suggest {
+		return printSuggestion(options, name, file)
+	}
 
 	display := showOffset(file, name)
 	records := transformer.Split(envOfLocalFile(source, file, cmp.Or(c.name, path.Base(name))), file)
