@@ -241,6 +241,8 @@ func TestMistakes(t *testing.T) {
 		"fields.a.: a field's name":             {Fields: []Field{{Name: "a."}}},
 		"decimalSeparator":                      {DecimalSeparator: ";"},
 		"filterRecord: ${index} has no value":   {FilterRecord: "${index} > 1"},
+		"filterRecord: the event has no a.c":    {Fields: []Field{{Name: "a.b"}}, FilterRecord: "${json.a.c} == 1"},
+		"filterRecord: tests the event":         {Fields: []Field{{Name: "a"}}, FilterRecord: "${xml.a} == 1"},
 		"groupBy: there is no field b":          {Fields: []Field{{Name: "a"}}, GroupBy: "b"},
 		"trailer: ${sum:a} needs a field of":    {Fields: []Field{{Name: "a"}}, Trailer: "${sum:a}"},
 		"trailer: a sum names its field":        {Trailer: "${sum}"},

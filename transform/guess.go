@@ -43,18 +43,24 @@ func areNumbers(values []value, separator string) bool {
 	return allConvert(&field{kind: Decimal, notation: n}, values)
 }
 
-// chooseSeparator sets decimalSeparator if a column can be read with only one of the marks.
+// chooseSeparator sets decimalSeparator if the numbers of a column can be read with only one of the marks.
 func (g *suggester) chooseSeparator() {
 	var commas, points, groupedPoints int
 	var count func(columns)
 	count = func(all columns) {
 		for _, c := range all {
 			count(c.items)
-			withComma, withPoint := areNumbers(c.values, ","), areNumbers(c.values, ".")
+			numbers := slices.DeleteFunc(slices.Clone(c.values), func(v value) bool {
+				return !areNumbers([]value{v}, ",") && !areNumbers([]value{v}, ".")
+			})
+			if len(numbers) < len(c.values)/2 {
+				continue
+			}
+			withComma, withPoint := areNumbers(numbers, ","), areNumbers(numbers, ".")
 			switch {
 			case withComma && !withPoint:
 				commas++
-			case withPoint && !withComma && areNumbers(c.values, ""):
+			case withPoint && !withComma && areNumbers(numbers, ""):
 				points++
 			case withPoint && !withComma:
 				groupedPoints++

@@ -118,6 +118,9 @@ func TestContentType(t *testing.T) {
 
 func drawFile(t *rapid.T) (*Transformer, []string) {
 	split := withHeader()
+	// Rows with surplus cells must not make the splitter guess at a title or a footer.
+	split.SkipLines = new(0)
+	split.SkipTrailingLines = new(0)
 	split.MaxEventSize = rapid.SampledFrom([]int{0, 40, 70}).Draw(t, "maxEventSize")
 	transformer, err := New(split, Options{
 		Fields:       keyAndNumber,

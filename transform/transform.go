@@ -107,6 +107,9 @@ func (t *Transformer) compile(c *compiler) {
 		t.event = c.object("fields", o.Fields, o.KeepOtherFields)
 	}
 	t.filter = c.predicate("filterRecord", o.FilterRecord)
+	if t.event != nil {
+		c.checkFilter(t.filter, t.event)
+	}
 	if o.Schema != nil {
 		var err error
 		t.schema, err = compileSchema(o.Schema)

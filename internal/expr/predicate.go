@@ -71,6 +71,19 @@ func (p Predicate) Names(k Kinds) []string {
 	return found
 }
 
+// JSONPaths returns the X of each ${json.X}.
+func (p Predicate) JSONPaths() []string {
+	var found []string
+	for _, c := range slices.Concat(p.anyOf...) {
+		for _, part := range slices.Concat(c.left.parts, c.right.parts) {
+			if part.field == jsonField {
+				found = append(found, part.arg)
+			}
+		}
+	}
+	return found
+}
+
 // Match reports whether the condition holds.
 func (p Predicate) Match(env *Env) bool {
 	return p.IsZero() || slices.ContainsFunc(p.anyOf, func(allOf []comparison) bool {
