@@ -37,6 +37,7 @@ func (s scope) checkSharing(source, other *Source) {
 		s.fail("url", "the source %s takes the same files, so each record would be published twice; %s", other.Name, remedy)
 	case sameFiles:
 		s.warn("url", "the source %s takes the same files, so each is delivered to both subjects", other.Name)
+	case source.leavesTo(other), other.leavesTo(source):
 	default:
 		s.warn("url", "the source %s lists this directory too; a file that both select is delivered twice, or missed by one", other.Name)
 	}
@@ -50,6 +51,12 @@ func (s *Source) reaches(other *Source) bool {
 	below, err := filepath.Rel(s.Dir(), other.Dir())
 	// A name with a leading dot is the parent, or a folder that is never entered.
 	return err == nil && (below == "." || s.Recursive && !strings.HasPrefix(below, "."))
+}
+
+// leavesTo reports whether a source excludes every extension that another includes.
+func (s *Source) leavesTo(other *Source) bool {
+	notExcluded := func(extension string) bool { return !slices.Contains(s.ExcludeExt, extension) }
+	return len(other.IncludeExt) > 0 && !slices.ContainsFunc(other.IncludeExt, notExcluded)
 }
 
 func (s *Source) removesFiles() bool { return s.Delete || !s.Move.IsZero() || !s.MoveFailed.IsZero() }

@@ -15,6 +15,7 @@ func TestTwoSourcesInOneDirectory(t *testing.T) {
 		{a: "in/, includeExt: csv, delete: true", b: "in/, includeExt: xml", warning: "lists this directory too"},
 		{a: "in/a/", b: "in/, recursive: true", warning: "lists this directory too"},
 		{a: "in/a/", b: "in/"},
+		{a: "in/, includeExt: csv", b: "in/, excludeExt: csv"},
 		{a: "in/, recursive: true, move: .done", b: "in/.done/"},
 		{a: "in/, recursive: true", b: "inbox/"},
 	} {

@@ -84,7 +84,7 @@ func checkProgress(ctx context.Context, client *sftpipe.Client, w config.Workflo
 }
 
 func printRetired(ctx context.Context, out io.Writer, client *sftpipe.Client) error {
-	retired, err := client.Retired(ctx)
+	retired, err := client.Abandoned(ctx)
 	for _, name := range retired {
 		fmt.Fprintf(out, "\n%s\n", status.RetiredAdvice(name))
 	}

@@ -35,7 +35,7 @@ delivers every file that it finds, and a sink numbers its files from 1.`,
 				return err
 			}
 			defer client.Close()
-			retired, err := client.Retired(ctx)
+			retired, err := client.Abandoned(ctx)
 			if err != nil {
 				return err
 			}

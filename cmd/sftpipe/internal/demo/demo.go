@@ -35,6 +35,8 @@ var (
 	configuration string
 )
 
+const sampleCount = 5
+
 // Options say how the demo runs.
 type Options struct {
 	Out io.Writer
@@ -79,7 +81,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	defer page.Close()
-	fmt.Fprintf(o.Out, "An SFTP server is up on %s, and a NATS broker beside it. Three files lie in its inbox.\n", server.Addr())
+	fmt.Fprintf(o.Out, "An SFTP server is up on %s, and a NATS broker beside it. It holds five sample files.\n", server.Addr())
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -93,11 +95,11 @@ func Run(ctx context.Context, o Options) (err error) {
 }
 
 func dropSamples(files string) error {
-	inbox, err := fs.Sub(samples, "samples")
+	folders, err := fs.Sub(samples, "samples")
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.CopyFS(filepath.Join(files, "inbox"), inbox), os.Mkdir(filepath.Join(files, "outbox"), 0o700))
+	return errors.Join(os.CopyFS(files, folders), os.Mkdir(filepath.Join(files, "outbox"), 0o700))
 }
 
 // configure stores the configuration as a file, so that the other commands can be tried on the demo.
@@ -113,24 +115,24 @@ func configure(root, server, password, page string) (*config.Config, error) {
 }
 
 func follow(ctx context.Context, s *show, once bool) error {
-	giveUp, invited := time.Now().Add(time.Minute), false
+	deadline, invited := time.Now().Add(time.Minute), false
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(100 * time.Millisecond):
 		}
-		if err := s.news(ctx); err != nil && ctx.Err() == nil {
+		if err := s.printNew(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
 		switch {
 		case invited:
-		case s.read >= 3 && s.written == s.events:
+		case s.ended >= sampleCount && s.written == s.toWrite:
 			if s.invite(once); once {
 				return nil
 			}
 			invited = true
-		case time.Now().After(giveUp):
+		case time.Now().After(deadline):
 			return fmt.Errorf("the samples did not get through: %s", strings.Join(s.app.Problems(), "; "))
 		}
 	}

@@ -31,6 +31,23 @@ sources:
     initialDelay: 0
     delay: 200ms
     readLockCheckInterval: 400ms
+  prices:
+    url: sftp://demo@SERVER/prices/
+    password: PASSWORD
+    decimalSeparator: ","
+    fields:
+      sku: {from: Artikel, required: true}
+      price: {from: Preis, type: decimal}
+      validFrom: {from: Gültig ab, type: date, format: dd.MM.yyyy}
+      active: {from: Aktiv, values: {ja: true, nein: false}}
+    trailer: 'Summe;${count};${sum:price}'
+    subject: prices.new
+    move: .done
+    moveFailed: .failed
+    sortBy: file:name
+    initialDelay: 0
+    delay: 200ms
+    readLockCheckInterval: 400ms
 sinks:
   from-csv:
     url: sftp://demo@SERVER/outbox/

@@ -27,6 +27,8 @@ func TestTheSamplesGoThereAndBack(t *testing.T) {
 		"inbox/orders.csv became 3 events\n" + `  demo.csv #1  {"order":"1001","city":"Zürich","item":"Desk lamp, brass","price":"79,50"}`,
 		"inbox/payments.json became 2 events\n" + `  demo.json #1  {"payment":"P-71","order":1001,"amount":79.50,`,
 		"inbox/statement.xml became 2 events\n" + `  demo.xml #1  <entry xmlns="urn:example:bank" ref="P-71">`,
+		`prices.new #1  {"sku":"00123","price":1234.50,"validFrom":"2027-02-15","active":true}`,
+		"prices/march.csv failed: ",
 		"outbox/from-csv-000001.ndjson was written from ",
 		"\n  payment,order,amount,currency\n  P-71,1001,79.50,CHF\n",
 		"\n  <events>\n  <entry ",

@@ -27,11 +27,12 @@ type show struct {
 	app   *sftpipe.Connector
 	files string // the SFTP server's folder
 
-	notices               uint64 // the last sequence shown
-	read, events, written int64
+	notices          uint64 // the last sequence shown
+	ended            int64  // files that were delivered or failed
+	toWrite, written int64  // events
 }
 
-func (s *show) news(ctx context.Context) error {
+func (s *show) printNew(ctx context.Context) error {
 	client := s.app.Client()
 	if client == nil {
 		return nil
@@ -51,11 +52,13 @@ func (s *show) news(ctx context.Context) error {
 		if err := json.Unmarshal(m.Data, &n); err != nil {
 			return err
 		}
-		switch s.notices = m.Sequence; n.Kind {
+		s.notices = m.Sequence
+		switch n.Kind {
 		case wire.FileCompleted:
 			err = s.delivered(ctx, client.Broker, n.Workflow, n.File)
 		case wire.FileFailed:
-			fmt.Fprintf(s.out, "\ninbox/%s failed: %s\n", n.Path, wire.Line(n.Error))
+			s.ended++
+			fmt.Fprintf(s.out, "\n%s/%s failed: %s\n", s.folderOf(n.Workflow), n.Path, wire.Line(n.Error))
 		case wire.FileWritten:
 			s.wrote(n.File)
 		}
@@ -66,9 +69,20 @@ func (s *show) news(ctx context.Context) error {
 	return nil
 }
 
+func (s *show) folderOf(workflow string) string {
+	folder := "outbox"
+	if source := s.app.Config().Sources[workflow]; source != nil {
+		folder = source.Dir()
+	}
+	return folder
+}
+
 func (s *show) delivered(ctx context.Context, b *broker.Broker, workflow string, f *wire.File) error {
-	s.read, s.events = s.read+1, s.events+f.Records
-	fmt.Fprintf(s.out, "\ninbox/%s became %s", f.Path, plural.Count(f.Records, "event"))
+	s.ended++
+	if workflow == "inbox" {
+		s.toWrite += f.Records
+	}
+	fmt.Fprintf(s.out, "\n%s/%s became %s", s.folderOf(workflow), f.Path, plural.Count(f.Records, "event"))
 	if f.Rejected > 0 {
 		fmt.Fprintf(s.out, " and %s", plural.Count(f.Rejected, "reject"))
 	}

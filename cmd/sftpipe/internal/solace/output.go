@@ -45,16 +45,19 @@ func (o *output) render() []byte {
 
 func (w *workflow) render(b *bytes.Buffer) {
 	fmt.Fprintf(b, "  %s:\n", w.name)
-	var batch bytes.Buffer
 	for _, o := range w.options {
-		if name, ok := strings.CutPrefix(o.name, "batch."); ok {
-			fmt.Fprintf(&batch, "      %s: %s\n", name, yamlValue(o.values))
-		} else {
-			fmt.Fprintf(b, "    %s: %s\n", o.name, yamlValue(o.values))
+		if !strings.Contains(o.name, ".") {
+			fmt.Fprintf(b, "    %s: %s\n", o.name, o.yaml())
 		}
 	}
-	if batch.Len() > 0 {
-		fmt.Fprintf(b, "    batch:\n%s", &batch)
+	for _, section := range []string{"fields", "headers", "batch"} {
+		heading := "    " + section + ":\n"
+		for _, o := range w.options {
+			if name, ok := strings.CutPrefix(o.name, section+"."); ok {
+				fmt.Fprintf(b, "%s      %s: %s\n", heading, yamlValue([]string{name}), o.yaml())
+				heading = ""
+			}
+		}
 	}
 	for _, difference := range w.differences() {
 		fmt.Fprintf(b, "    # %s\n", difference)
@@ -101,8 +104,15 @@ func (w *workflow) differences() []string {
 	return found
 }
 
+func (o *option) yaml() string {
+	if o.isYAML {
+		return o.values[0]
+	}
+	return yamlValue(o.values)
+}
+
 // plainValue matches what every YAML reader takes as it stands.
-var plainValue = regexp.MustCompile(`^[\w/.]([\w/.:@,-]*[\w/])?$`)
+var plainValue = regexp.MustCompile(`^[\w/.]([\w/.:@-]*[\w/])?$`)
 
 func yamlValue(values []string) string {
 	if len(values) == 1 && plainValue.MatchString(values[0]) && !strings.EqualFold(values[0], "null") {

@@ -66,9 +66,10 @@ func Import(r io.Reader, environ []string) (Result, error) {
 // dropRefused removes the options that sftpipe refuses, until only those faults remain that the user must fix.
 func (o *output) dropRefused() {
 	for {
-		_, err := config.Parse(o.render(), nil)
+		cfg, err := config.Parse(o.render(), nil)
 		refusal, ok := errors.AsType[*config.Error](err)
 		if !ok {
+			o.noteWarnings(cfg.Warnings)
 			return
 		}
 		removed := false
@@ -90,6 +91,17 @@ func (o *output) dropRefused() {
 			}
 		}
 		return
+	}
+}
+
+// noteWarnings passes on those that name an option. A warning is "place: option: reason".
+func (o *output) noteWarnings(warnings []string) {
+	for _, warning := range warnings {
+		_, rest, _ := strings.Cut(warning, ": ")
+		path, reason, _ := strings.Cut(rest, ": ")
+		if _, option := o.find(path); option != nil {
+			option.from.note("carried over, with a warning: " + reason)
+		}
 	}
 }
 
@@ -120,7 +132,7 @@ func whyNot(path string) string {
 		}
 	}
 	if strings.Contains(path, ".transform") {
-		return "there are no transforms; subject and headers can take values from the file and the event"
+		return "only simple mappings are converted; see fields, headers and subject"
 	}
 	return "sftpipe has nothing like it"
 }

@@ -22,6 +22,11 @@ type workflow struct {
 	name    string
 	from    *property // its SFTP destination
 	options []*option
+
+	// fieldOf gives the field of the event that holds a value of the record, both as gjson paths.
+	fieldOf map[string]string
+	// keepsOthers is the mapping that copies the whole payload, if there is one.
+	keepsOthers *property
 }
 
 // option is one option of the result, and the key that it came from.
@@ -29,6 +34,8 @@ type option struct {
 	name   string
 	values []string
 	from   *property
+	// isYAML marks a value that is written as it is.
+	isYAML bool
 }
 
 func (w *workflow) isSource() bool { return w.section == "sources" }
@@ -59,7 +66,7 @@ func (w *workflow) set(name string, from *property, values ...string) {
 		o.values, o.from = values, from
 		return
 	}
-	w.options = append(w.options, &option{name, values, from})
+	w.options = append(w.options, &option{name: name, values: values, from: from})
 }
 
 func (w *workflow) remove(name string) {
@@ -81,7 +88,7 @@ func (ps *properties) workflowIDs() []int {
 
 // workflow converts the pair of bindings input-id and output-id, or returns nil and says why on their keys.
 func (ps *properties) workflow(id int) *workflow {
-	w := &workflow{section: "sources", name: fmt.Sprintf("workflow-%d", id)}
+	w := &workflow{section: "sources", name: fmt.Sprintf("workflow-%d", id), fieldOf: map[string]string{}}
 	files, events, role := fmt.Sprintf("input%d", id), fmt.Sprintf("output%d", id), "consumer"
 	if !ps.isSFTP(files) {
 		w.section, files, events, role = "sinks", events, files, "producer"
@@ -119,6 +126,7 @@ func (ps *properties) workflow(id int) *workflow {
 	if w.isSource() && w.mayBeDelimited() && w.get("ignoreHeaderLine") == nil {
 		w.set("ignoreHeaderLine", w.from, "false") // Solace's default, where ours looks at the first row
 	}
+	w.convertMappings(ps.mappingsOf(id))
 	return w
 }
 
