@@ -40,7 +40,8 @@ func (c *chunker) Next() (record.Record, error) {
 		got, c.err = fill(c.r, buf[n:])
 		n += got
 	}
-	if c.ahead = n > c.size; !c.ahead && c.err != io.EOF {
+	c.ahead = n > c.size
+	if !c.ahead && c.err != io.EOF {
 		return record.Record{}, c.err
 	}
 	c.last = !c.ahead

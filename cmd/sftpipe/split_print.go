@@ -48,21 +48,24 @@ func newEventPrinter(o splitter.Options, asJSON bool) *eventPrinter {
 
 // printAll prints the events, and the rejects to messages, until the file ends or fails.
 func (p *eventPrinter) printAll(records *transform.Reader, name string, messages io.Writer) (rejected bool, err error) {
-	for err == nil {
-		var r splitter.Record
-		switch r, err = records.Next(); {
+	for {
+		r, err := records.Next()
+		switch {
 		case err == io.EOF:
 			return rejected, p.out.Flush()
 		case err != nil:
 		case r.Reject == "":
 			err = p.print(r, records)
 		default:
-			rejected, err = true, p.out.Flush() // so that the reject shows in its place
+			rejected = true
+			err = p.out.Flush() // so that the reject shows in its place
 			reason := &splitter.Error{File: name, Entry: r.Entry, Line: r.Line, Reason: fmt.Sprintf("record %d is rejected: %s", r.Number, r.Reject)}
 			fmt.Fprintf(messages, "sftpipe: %v\n\t%s\n", reason, excerpt(r))
 		}
+		if err != nil {
+			return rejected, cmp.Or(p.out.Flush(), err)
+		}
 	}
-	return rejected, cmp.Or(p.out.Flush(), err)
 }
 
 func (p *eventPrinter) print(r splitter.Record, records *transform.Reader) error {

@@ -70,7 +70,8 @@ func (r *Reader) begin() {
 	}
 	for _, m := range marks {
 		if bytes.HasPrefix(s.first[:n], []byte(m.bytes)) {
-			r.charset, r.mark = m.charset, len(m.bytes)
+			r.charset = m.charset
+			r.mark = len(m.bytes)
 			break
 		}
 	}

@@ -89,7 +89,8 @@ func (d *decompressor) explain(err error) error {
 	case err == io.EOF && d.source.size > 0:
 		return io.EOF
 	case err == io.EOF, errors.Is(err, io.ErrUnexpectedEOF):
-		fault.Reason, fault.CutOff = "the file is cut off", true
+		fault.Reason = "the file is cut off"
+		fault.CutOff = true
 	case errors.Is(err, gzip.ErrHeader), errors.Is(err, zstd.ErrMagicMismatch), errors.Is(err, bzip2.StructuralError("bad magic value")):
 		fault.Reason = "the file is not in this format, or has other bytes after it; set compression if its name misleads"
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):

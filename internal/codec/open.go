@@ -81,7 +81,8 @@ func (m *message) open() error {
 	if err != nil {
 		return err
 	}
-	if m.signers, err = m.opener.Signers.entities(); err != nil {
+	m.signers, err = m.opener.Signers.entities()
+	if err != nil {
 		return err
 	}
 	asked := false

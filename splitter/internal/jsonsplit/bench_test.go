@@ -49,7 +49,7 @@ func TestAllocationDoesNotGrowWithTheFile(t *testing.T) {
 	filler := strings.Repeat("1", 1000)
 	orders := repeated{`{"data":{"orders":[`, `{"qty":1,"note":"` + filler + `"},`, `{"qty":1}]}}`, n}
 	limits := roomy
-	limits.Event, limits.Document = 64<<10, minPatience
+	limits.Event, limits.Document = 64<<10, minWaiting
 	for _, c := range []struct {
 		name, path string
 		input      repeated

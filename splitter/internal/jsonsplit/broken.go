@@ -21,12 +21,14 @@ func (r *reading) checkInvalid(size int, fault *record.Fault) (rec record.Record
 	}
 	line := ahead[:size]
 	if stop == io.EOF && isBlank(ahead[size:]) {
-		if _, _, _, fault = r.checkValues(bytes.TrimRight(line, blanks+ctrlZ)); fault == nil {
+		_, _, _, fault = r.checkValues(bytes.TrimRight(line, blanks+ctrlZ))
+		if fault == nil {
 			return rec, false, nil
 		}
 	}
 	if !r.standsAlone(ahead, size, stop == nil, fault.CutOff) {
-		r.declared, r.evident = false, false
+		r.declared = false
+		r.evident = false
 		return rec, false, nil
 	}
 	if !bytes.HasSuffix(line, newline) {
@@ -60,11 +62,12 @@ func (r *reading) standsAlone(ahead []byte, size int, more, unfinished bool) boo
 	return !isBlank(rest) && isOpener(rest[0]) && !bytes.HasSuffix(line, []byte("["))
 }
 
-// linesFollow reports whether the next two lines are each an array or object. In one document a comma would part them.
+// linesFollow reports whether the next two lines are each an array or object. In one document a comma would separate them.
 func (r *reading) linesFollow(text []byte) bool {
 	found := 0
 	for line := range bytes.Lines(text) {
-		if line = bytes.TrimRight(line, blanks); len(line) == 0 {
+		line = bytes.TrimRight(line, blanks)
+		if len(line) == 0 {
 			continue
 		}
 		if !isOpener(line[0]) {
@@ -73,7 +76,8 @@ func (r *reading) linesFollow(text []byte) bool {
 		if _, _, _, fault := r.checkValues(line); fault != nil {
 			return false
 		}
-		if found++; found == 2 {
+		found++
+		if found == 2 {
 			return true
 		}
 	}
@@ -84,7 +88,8 @@ func (r *reading) reject(line []byte, reason string) record.Record {
 	line = withoutEnd(line)
 	rec := record.Record{Payload: line, Line: r.scanner.Line(), Reject: reason, Context: r.context.settled()}
 	if len(line) > r.limits.Event {
-		rec.Payload, rec.Truncated = head(line, r.limits.Event), true
+		rec.Payload = head(line, r.limits.Event)
+		rec.Truncated = true
 	}
 	return rec
 }
@@ -104,8 +109,8 @@ func cutOff(line int64, fault *record.Fault) *record.Fault {
 	return &record.Fault{Line: line, Reason: reason, CutOff: true}
 }
 
-// salvage turns invalid JSON in a long line of JSON Lines into a reject. Any other error stands.
-func (r *reading) salvage(err error) (record.Record, error) {
+// rejectLongLine turns invalid JSON in a long line of JSON Lines into a reject. Any other error stands.
+func (r *reading) rejectLongLine(err error) (record.Record, error) {
 	s := &r.scanner
 	fault, ok := errors.AsType[*record.Fault](s.Err)
 	if !ok || r.long == nil {
@@ -114,7 +119,8 @@ func (r *reading) salvage(err error) (record.Record, error) {
 	r.reset()
 	s.Recover()
 	rec := record.Record{Payload: r.long, Line: s.Line(), Reject: fault.Reason, Truncated: true, Context: r.context.settled()}
-	if r.fresh = s.DiscardLine(); r.fresh {
+	r.fresh = s.DiscardLine()
+	if r.fresh {
 		return rec, nil
 	}
 	if err := s.Ended(); err != io.EOF {

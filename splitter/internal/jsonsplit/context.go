@@ -12,14 +12,14 @@ const maxContext = 1 << 20
 // snapshot is the value of every context path at some point. Waiting records share it, so its meaning never changes.
 type snapshot struct {
 	values []string
-	// guesses are values seen since, in order, that count only if the filters around them pass.
-	guesses []guess
+	// pending are values seen since, in order, that count only if the filters around them pass.
+	pending []pendingValue
 }
 
 // noContext serves every path that has no context paths.
 var noContext = &snapshot{}
 
-type guess struct {
+type pendingValue struct {
 	slot    int
 	value   string
 	verdict *verdict
@@ -33,8 +33,8 @@ type verdict struct {
 	outer *verdict
 }
 
-// standing returns the innermost verdict not yet decided, unless one before it has failed.
-func (v *verdict) standing() (open *verdict, failed bool) {
+// undecided returns the innermost verdict not yet decided, unless one before it has failed.
+func (v *verdict) undecided() (open *verdict, failed bool) {
 	for ; v != nil && v.decided; v = v.outer {
 		if !v.passed {
 			return nil, true
@@ -45,26 +45,26 @@ func (v *verdict) standing() (open *verdict, failed bool) {
 
 // settled returns the values, for use when no verdict is awaited.
 func (s *snapshot) settled() []string {
-	if len(s.guesses) > 0 {
+	if len(s.pending) > 0 {
 		s.values = slices.Clone(s.values)
-		for _, g := range s.guesses {
-			if open, failed := g.verdict.standing(); open == nil && !failed {
+		for _, g := range s.pending {
+			if open, failed := g.verdict.undecided(); open == nil && !failed {
 				s.values[g.slot] = g.value
 			}
 		}
-		s.guesses = nil
+		s.pending = nil
 	}
 	return s.values
 }
 
-// with adds a guess, and leaves out those that can no longer matter.
-func (s *snapshot) with(latest guess) *snapshot {
-	var kept []guess
-	for _, g := range append(slices.Clip(s.guesses), latest) {
-		open, failed := g.verdict.standing()
+// with adds a pending value, and leaves out those that can no longer matter.
+func (s *snapshot) with(latest pendingValue) *snapshot {
+	var kept []pendingValue
+	for _, g := range append(slices.Clip(s.pending), latest) {
+		open, failed := g.verdict.undecided()
 		if !failed {
-			kept = slices.DeleteFunc(kept, func(old guess) bool { return old.slot == g.slot && old.verdict == open })
-			kept = append(kept, guess{g.slot, g.value, open})
+			kept = slices.DeleteFunc(kept, func(old pendingValue) bool { return old.slot == g.slot && old.verdict == open })
+			kept = append(kept, pendingValue{g.slot, g.value, open})
 		}
 	}
 	return &snapshot{s.values, kept}
@@ -86,7 +86,7 @@ func (w *walker) setContext(l *link, text []byte) {
 		w.awaited++
 	}
 	if w.awaited > 0 {
-		w.context = w.context.with(guess{l.slot, string(text), l.verdict})
+		w.context = w.context.with(pendingValue{l.slot, string(text), l.verdict})
 	} else if values := w.context.settled(); values[l.slot] != string(text) {
 		w.context = &snapshot{values: slices.Clone(values)}
 		w.context.values[l.slot] = string(text)

@@ -21,19 +21,19 @@ type document struct {
 }
 
 // hold queues a value for evaluation in memory.
-func (w *walker) hold(f *frame, raw value, lane *link) {
-	if !raw.whole || w.scanner.Raw.Outgrown() {
-		w.fault = w.unheld(w.outermostHeld())
+func (w *walker) hold(f *frame, raw value, marker *link) {
+	if !raw.whole || w.scanner.Raw.OverLimit() {
+		w.fault = w.tooLargeToHold(w.outermostHeld())
 		return
 	}
-	if !w.inTime(f, lane) {
+	if !w.canTake(f, marker) {
 		return
 	}
-	l := w.queue.add(lane, linkDocument, f.context)
+	l := w.queue.add(marker, linkDocument, f.context)
 	l.document = &document{offset: f.offset, changes: w.changes, firstLine: f.line, line: f.line}
 	if len(raw.text) > runSize && w.scanner.Raw.Depth() == 0 {
 		l.data = raw.text
-		w.scanner.Raw.Surrender()
+		w.scanner.Raw.ReleaseBuffer()
 	} else {
 		l.data = append(l.data, raw.text...)
 	}
@@ -44,16 +44,16 @@ func (w *walker) outermostHeld() *frame {
 	return &w.frames[slices.IndexFunc(w.frames, func(f frame) bool { return f.held })]
 }
 
-// blame puts a held value's size before any later error, since how soon the scanner notices it depends on where reads end.
-func (w *walker) blame(err error) error {
-	if w.scanner.Raw.Outgrown() {
+// preferSizeFault puts a held value's size before any later error, since how soon the scanner notices it depends on where reads end.
+func (w *walker) preferSizeFault(err error) error {
+	if w.scanner.Raw.OverLimit() {
 		w.scanner.Err = nil
-		return w.unheld(w.outermostHeld())
+		return w.tooLargeToHold(w.outermostHeld())
 	}
 	return err
 }
 
-func (w *walker) unheld(f *frame) *record.Fault {
+func (w *walker) tooLargeToHold(f *frame) *record.Fault {
 	const reason = "the value that begins here is larger than maxDocumentSize (%d bytes), and jsonPath needs it in memory: %s"
 	return &record.Fault{Line: f.line, Reason: fmt.Sprintf(reason, w.limits.Document, w.path.advice)}
 }

@@ -38,9 +38,11 @@ type layout struct {
 func (r *reading) between() (rec record.Record, ok bool, err error) {
 	s := &r.scanner
 	if r.fresh {
-		r.fresh, r.long = false, nil
+		r.fresh = false
+		r.long = nil
 		if r.declared || r.evident || !r.begun {
-			if rec, ok, err = r.checkLine(); ok || err != nil {
+			rec, ok, err = r.checkLine()
+			if ok || err != nil {
 				return rec, ok, err
 			}
 		}
@@ -59,7 +61,8 @@ func (r *reading) between() (rec record.Record, ok bool, err error) {
 	case c == bom[0] && r.atBOM():
 		s.Discard(len(bom))
 	default:
-		if r.begun = true; isOpener(c) {
+		r.begun = true
+		if isOpener(c) {
 			r.opened = s.Line()
 		}
 		err = r.start()
@@ -97,7 +100,8 @@ func (r *reading) checkLine() (rec record.Record, ok bool, err error) {
 	}
 	size, ended := len(line), bytes.HasSuffix(line, newline)
 	if !ended && stop == nil {
-		if r.evident = false; r.declared {
+		r.evident = false
+		if r.declared {
 			r.long = bytes.Clone(head(line, r.limits.Event))
 		}
 		return rec, false, nil
@@ -109,10 +113,14 @@ func (r *reading) checkLine() (rec record.Record, ok bool, err error) {
 		}
 		r.evident = r.evident || len(text) > 0 && isOpener(text[0])
 		rec = r.record(text, s.Line(), !whole, r.context)
-	} else if rec, ok, err = r.checkInvalid(size, fault); !ok {
-		return rec, false, err
+	} else {
+		rec, ok, err = r.checkInvalid(size, fault)
+		if !ok {
+			return rec, false, err
+		}
 	}
-	r.begun, r.fresh = true, s.DiscardLine()
+	r.begun = true
+	r.fresh = s.DiscardLine()
 	return rec, true, nil
 }
 

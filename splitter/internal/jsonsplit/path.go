@@ -80,7 +80,8 @@ func (p *Path) plan(q *query.Query, n int) {
 	p.spread = len(q.Segments) > 0 && q.Singular()
 	var last *step
 	if n < len(q.Segments) {
-		p.held, p.advice = q.Segments[n:], advise(q.Segments)
+		p.held = q.Segments[n:]
+		p.advice = advise(q.Segments)
 		last = &step{kind: stepHold}
 	} else if p.spread {
 		last = &step{kind: stepSpread, Segment: query.Segment{Selectors: []query.Selector{{Kind: query.Wildcard}}}}

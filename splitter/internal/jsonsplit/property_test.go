@@ -118,7 +118,7 @@ func TestImpatienceNeverReorders(t *testing.T) {
 			p := compile(t, drawPath(t, false))
 			want := drain(p.Reader(strings.NewReader(input), false, roomy))
 			r := p.Reader(strings.NewReader(input), false, roomy)
-			r.reading.patience = int64(upTo(t, 1500))
+			r.reading.maxWaiting = int64(upTo(t, 1500))
 			if got := drain(r); got.Err == "" && got.String() != want.String() {
 				t.Fatalf("on %s got %s, want %s", input, got, want)
 			}

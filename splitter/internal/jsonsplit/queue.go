@@ -16,8 +16,8 @@ const (
 type linkKind uint8
 
 const (
-	// linkLane is a place in the order where records may still arrive. They go in just before it.
-	linkLane linkKind = iota
+	// linkMarker is a place in the order where records may still arrive. They go in just before it.
+	linkMarker linkKind = iota
 	// linkRun is records that share their context, packed together.
 	linkRun
 	// linkDocument is a value whose records are yet to be found in memory.
@@ -30,10 +30,10 @@ const (
 type link struct {
 	prev, next *link
 	kind       linkKind
-	// expectant marks a lane where more records are likely.
-	expectant bool
-	// overtaken marks a lane that was given up on: records behind it have left, so it can take no more.
-	overtaken bool
+	// expectsMore means that more records are likely to arrive at this marker.
+	expectsMore bool
+	// abandoned means that this marker was given up on: records behind it have left, so it can take no more.
+	abandoned bool
 	// slot is the index of a context link's path, and verdict what its values depend on, if anything.
 	slot    int
 	verdict *verdict
@@ -44,8 +44,8 @@ type link struct {
 	document *document
 }
 
-// queue puts records in order. Its ring begins after the root lane and ends with it; records leave from the beginning until
-// they meet a lane. Records that depend on a filter's verdict wait in a ring of their own.
+// queue puts records in order. Its ring begins after the root marker and ends with it; records leave from the beginning until
+// they meet a marker. Records that depend on a filter's verdict wait in a ring of their own.
 type queue struct {
 	root link
 	// waiting is the memory taken by records in any ring.
@@ -57,7 +57,8 @@ type queue struct {
 
 func (q *queue) reset() {
 	q.root = link{prev: &q.root, next: &q.root}
-	q.waiting, q.large = 0, nil
+	q.waiting = 0
+	q.large = nil
 }
 
 func (q *queue) newLink(kind linkKind) *link {
@@ -66,18 +67,23 @@ func (q *queue) newLink(kind linkKind) *link {
 	}
 	l := q.spare[len(q.spare)-1]
 	q.spare = q.spare[:len(q.spare)-1]
-	l.kind, l.prev, l.next = kind, l, l
+	l.kind = kind
+	l.prev = l
+	l.next = l
 	return l
 }
 
 func (l *link) insertBefore(at *link) {
-	l.prev, l.next = at.prev, at
-	at.prev.next, at.prev = l, l
+	l.prev = at.prev
+	l.next = at
+	at.prev.next = l
+	at.prev = l
 }
 
 func (l *link) unlink() {
 	l.prev.next, l.next.prev = l.next, l.prev
-	l.prev, l.next = l, l
+	l.prev = l
+	l.next = l
 }
 
 // remove takes a link out of its ring for good.
@@ -89,7 +95,8 @@ func (q *queue) remove(l *link) {
 	if l.kind == linkDocument && len(l.data) > runSize { // others may share it
 		l.data = nil
 	} else if cap(l.data) > 2*runSize {
-		q.large, l.data = l.data[:0], nil
+		q.large = l.data[:0]
+		l.data = nil
 	}
 	if len(q.spare) < maxSpare {
 		*l = link{data: l.data[:0]}
@@ -97,21 +104,22 @@ func (q *queue) remove(l *link) {
 	}
 }
 
-// openLane makes a lane whose records go before any that lane receives from now on.
-func (q *queue) openLane(lane *link, expectant bool) *link {
-	l := q.newLink(linkLane)
-	l.expectant, l.overtaken = expectant, lane.overtaken
-	if !l.overtaken {
-		l.insertBefore(lane)
+// openMarker makes a marker whose records go before any that marker receives from now on.
+func (q *queue) openMarker(marker *link, expectsMore bool) *link {
+	l := q.newLink(linkMarker)
+	l.expectsMore = expectsMore
+	l.abandoned = marker.abandoned
+	if !l.abandoned {
+		l.insertBefore(marker)
 	}
 	return l
 }
 
-// add puts a new run or document in a lane.
-func (q *queue) add(lane *link, kind linkKind, context *snapshot) *link {
+// add puts a new run or document before a marker.
+func (q *queue) add(marker *link, kind linkKind, context *snapshot) *link {
 	l := q.newLink(kind)
 	l.context = context
-	l.insertBefore(lane)
+	l.insertBefore(marker)
 	q.waiting += linkCost
 	return l
 }
@@ -120,13 +128,14 @@ func (l *link) takes(size int, context *snapshot) bool {
 	return l.kind == linkRun && l.context == context && len(l.data)+size+2*binary.MaxVarintLen64 <= runSize
 }
 
-func (q *queue) put(lane *link, payload []byte, line int64, truncated bool, context *snapshot) {
-	run := lane.prev
+func (q *queue) put(marker *link, payload []byte, line int64, truncated bool, context *snapshot) {
+	run := marker.prev
 	if !run.takes(len(payload), context) {
 		full := run.kind == linkRun && run.context == context
-		run = q.add(lane, linkRun, context)
+		run = q.add(marker, linkRun, context)
 		if len(payload) > runSize && len(payload) > cap(q.large)/4 {
-			run.data, q.large = q.large, nil
+			run.data = q.large
+			q.large = nil
 		} else if full {
 			// Many are waiting, and growing each run in steps would leave several times their size as garbage.
 			run.data = slices.Grow(run.data, runSize)
@@ -139,7 +148,7 @@ func (q *queue) put(lane *link, payload []byte, line int64, truncated bool, cont
 	before := len(run.data)
 	run.data = append(binary.AppendUvarint(binary.AppendUvarint(run.data, uint64(line)), size), payload...)
 	q.waiting += int64(len(run.data) - before)
-	lane.expectant = true
+	marker.expectsMore = true
 }
 
 // take returns the next record of a run.
@@ -151,17 +160,17 @@ func (l *link) take() (payload []byte, line int64, truncated bool) {
 	return l.data[start:l.read:l.read], int64(number), size&1 == 1
 }
 
-// admit moves what waits in a ring of its own to a lane.
-func (q *queue) admit(ring, lane *link) {
+// admit moves what waits in a ring of its own to a marker.
+func (q *queue) admit(ring, marker *link) {
 	for l := ring.next; l != ring; l = ring.next {
-		lane.expectant = true
-		if run := lane.prev; l.kind == linkRun && run.takes(len(l.data), l.context) {
+		marker.expectsMore = true
+		if run := marker.prev; l.kind == linkRun && run.takes(len(l.data), l.context) {
 			run.data = append(run.data, l.data...)
 			q.waiting += int64(len(l.data))
 			q.remove(l)
 		} else {
 			l.unlink()
-			l.insertBefore(lane)
+			l.insertBefore(marker)
 		}
 	}
 }
@@ -174,19 +183,19 @@ func (q *queue) drop(ring *link) {
 	q.remove(ring)
 }
 
-// overtake gives up on the lane at the front if too much waits behind it, and reports whether it did.
+// abandonFront gives up on the marker at the front if too much waits behind it, and reports whether it did.
 //
 // In {"data":{"orders":[…]}}, what $..orders[*] finds must follow the orders of the outermost object, which could still come
 // after "data". Streaming a large file means assuming at some point that they will not, and failing if they do.
-func (q *queue) overtake(limit int64) bool {
-	lane := q.root.next
-	if !lane.expectant {
+func (q *queue) abandonFront(limit int64) bool {
+	marker := q.root.next
+	if !marker.expectsMore {
 		limit /= 4
 	}
-	if q.waiting <= limit || lane == &q.root || lane.kind != linkLane {
+	if q.waiting <= limit || marker == &q.root || marker.kind != linkMarker {
 		return false
 	}
-	lane.unlink()
-	lane.overtaken = true
+	marker.unlink()
+	marker.abandoned = true
 	return true
 }

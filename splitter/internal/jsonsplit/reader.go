@@ -11,8 +11,8 @@ import (
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
 
-// minPatience keeps a small limit on documents from failing paths that are streamed.
-const minPatience = 4 << 20
+// minWaiting keeps a small limit on documents from failing paths that are streamed.
+const minWaiting = 4 << 20
 
 const tooManySteps = "jsonPath takes more than the limit of 500 million steps, plus 100 for each byte, on the value that begins here; " +
 	"a filter that compares each value with many others, as @.id in $.ids does, is better left to a consumer"
@@ -47,7 +47,10 @@ type reading struct {
 // The Reader must be closed.
 func (p *Path) Reader(r io.Reader, lines bool, limits record.Limits) *Reader {
 	g := readings.Get().(*reading)
-	g.path, g.limits, g.patience, g.context = p, limits, max(limits.Document, minPatience), noContext
+	g.path = p
+	g.limits = limits
+	g.maxWaiting = max(limits.Document, minWaiting)
+	g.context = noContext
 	if len(p.context) > 0 {
 		g.context = &snapshot{values: make([]string, len(p.context))}
 	}
@@ -63,7 +66,9 @@ func (r *Reader) Next() (record.Record, error) {
 		return record.Record{}, r.err
 	}
 	rec, err := r.reading.next()
-	r.err, r.content, r.found = err, r.reading.begun, r.found || err == nil
+	r.err = err
+	r.content = r.reading.begun
+	r.found = r.found || err == nil
 	return rec, err
 }
 
@@ -76,12 +81,15 @@ func (r *Reader) Close() {
 	if g == nil {
 		return
 	}
-	r.reading, r.err = nil, os.ErrClosed
+	r.reading = nil
+	r.err = os.ErrClosed
 	g.endEvaluation()
 	g.reset()
 	g.scanner.Reset(nil)
 	g.probe.Load(nil)
-	g.trials, g.filters, g.held = nil, query.Evaluator{}, query.Evaluator{}
+	g.tests = nil
+	g.filters = query.Evaluator{}
+	g.held = query.Evaluator{}
 	readings.Put(g)
 }
 
@@ -110,8 +118,8 @@ func (r *reading) next() (record.Record, error) {
 				return record.Record{}, &record.Fault{Line: front.document.firstLine, Reason: tooManySteps}
 			}
 			r.queue.remove(front)
-		case r.queue.waiting > 0 && r.queue.overtake(r.patience):
-		case r.queue.waiting > r.patience:
+		case r.queue.waiting > 0 && r.queue.abandonFront(r.maxWaiting):
+		case r.queue.waiting > r.maxWaiting:
 			r.fail(r.scanner.Line(), "more than maxDocumentSize (%d bytes) of records wait for a filter on a value around them; "+
 				"a path that filters only the record itself streams, such as $.days[*].orders[?@.qty > 0]", r.limits.Document)
 			return record.Record{}, r.fault
@@ -120,12 +128,13 @@ func (r *reading) next() (record.Record, error) {
 		default:
 			var rec record.Record
 			var ok bool
-			if rec, ok, err = r.between(); ok {
+			rec, ok, err = r.between()
+			if ok {
 				return rec, nil
 			}
 		}
 		if err != nil {
-			return r.salvage(r.blame(err))
+			return r.rejectLongLine(r.preferSizeFault(err))
 		}
 	}
 }
@@ -133,7 +142,8 @@ func (r *reading) next() (record.Record, error) {
 func (r *reading) endEvaluation() {
 	if r.stop != nil {
 		r.stop()
-		r.pull, r.stop = nil, nil
+		r.pull = nil
+		r.stop = nil
 	}
 }
 

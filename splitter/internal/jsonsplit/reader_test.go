@@ -222,7 +222,7 @@ func TestUnselected(t *testing.T) {
 
 func TestOrderIsKeptOrTheFileFails(t *testing.T) {
 	const n = 1500
-	limits := record.Limits{Event: 1 << 20, Document: minPatience}
+	limits := record.Limits{Event: 1 << 20, Document: minWaiting}
 	items := `[` + strings.Repeat(`"`+strings.Repeat("x", 1000)+`",`, n-1) + `1]`
 	for _, c := range []struct {
 		path, input string

@@ -8,28 +8,28 @@ import (
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
 
-// maxThreads bounds the ways in which a path such as $..a..a..a may be under way at once.
-const maxThreads = 600_000
+// maxMatchers bounds the ways in which a path such as $..a..a..a may be under way at once.
+const maxMatchers = 600_000
 
 // walker follows the record path and the context paths through one top-level value, a child at a time. It enters only the
-// arrays and objects in which a path is under way, and has the scanner pass over everything else.
+// arrays and objects in which a path is under way, and has the scanner skip everything else.
 type walker struct {
 	path   *Path
 	limits record.Limits
-	// patience is how much memory the records that wait for their turn may take.
-	patience int64
-	scanner  scan.Scanner
-	queue    queue
-	filters  query.Evaluator
+	// maxWaiting is how much memory the records that wait for their turn may take.
+	maxWaiting int64
+	scanner    scan.Scanner
+	queue      queue
+	filters    query.Evaluator
 
 	// frames are the values being read, outermost first. Each owns the top of the other three stacks.
-	frames  []frame
-	threads []thread
-	duties  []duty
-	trials  []trial
-	// name is that of the member being read, unless nameless says that it is too long to be one that is looked for.
-	name     []byte
-	nameless bool
+	frames   []frame
+	matchers []matcher
+	actions  []action
+	tests    []filterTest
+	// name is that of the member being read, unless nameTooLong says that it is too long to be one that is looked for.
+	name        []byte
+	nameTooLong bool
 
 	context *snapshot
 	// changes lists the contexts that began inside the values being held.
@@ -43,7 +43,7 @@ type walker struct {
 type frame struct {
 	// opener is its first byte.
 	opener byte
-	// held says that it is on the raw tape, and keep how much of it is on the compact one.
+	// held says that it is on the raw recorder, and keep how much of it is on the compact one.
 	held bool
 	keep int64
 	// children counts the children begun.
@@ -51,30 +51,37 @@ type frame struct {
 	line     int64
 	offset   int64
 	context  *snapshot
-	// threads, duties and trials are where its part of each stack begins.
-	threads, duties, trials int
+	// matchers, actions and tests are where its part of each stack begins.
+	matchers, actions, tests int
 }
 
-// thread is something to try on each child of a frame: a selector, the descent of a descendant segment if selector is nil,
-// or the collecting of a trial's fields if step is nil too.
-type thread struct {
+// matcher is something to try on each child of a frame: a selector, the descent of a descendant segment if selector is nil,
+// or the collecting of a filterTest's fields if step is nil too.
+type matcher struct {
 	step     *step
 	selector *query.Selector
-	lane     *link
-	// owner says that the lane was opened for this thread, and closes with it.
+	marker   *link
+	// owner says that the marker was opened for this matcher, and closes with it.
 	owner bool
-	trial int
+	test  int
 }
 
 func (w *walker) reset() {
-	if cap(w.threads)+cap(w.duties) > record.MaxDepth {
-		w.frames, w.threads, w.duties = nil, nil, nil
+	if cap(w.matchers)+cap(w.actions) > record.MaxDepth {
+		w.frames = nil
+		w.matchers = nil
+		w.actions = nil
 	}
 	clear(w.frames[:cap(w.frames)])
-	clear(w.threads[:cap(w.threads)])
-	clear(w.duties[:cap(w.duties)])
-	w.frames, w.threads, w.duties, w.trials = w.frames[:0], w.threads[:0], w.duties[:0], w.trials[:0]
-	w.changes, w.awaited, w.fault = nil, 0, nil
+	clear(w.matchers[:cap(w.matchers)])
+	clear(w.actions[:cap(w.actions)])
+	w.frames = w.frames[:0]
+	w.matchers = w.matchers[:0]
+	w.actions = w.actions[:0]
+	w.tests = w.tests[:0]
+	w.changes = nil
+	w.awaited = 0
+	w.fault = nil
 	w.queue.reset()
 }
 
@@ -86,7 +93,7 @@ func (w *walker) start() error {
 		l := w.queue.newLink(linkContext)
 		l.slot = slot
 		w.arrive(f, c.first, l)
-		w.duties = append(w.duties, duty{kind: dutyRelease, lane: l})
+		w.actions = append(w.actions, action{kind: actionRelease, marker: l})
 	}
 	return w.outcome(w.read(f))
 }
@@ -104,11 +111,11 @@ func (w *walker) advance() error {
 	if parent.opener == '{' && (!w.readName() || !s.Colon()) {
 		return s.Err
 	}
-	index, first := parent.children, parent.threads
+	index, first := parent.children, parent.matchers
 	parent.children++
 	f := w.push()
-	for i := first; i < f.threads; i++ {
-		w.try(&w.threads[i], f, index)
+	for i := first; i < f.matchers; i++ {
+		w.try(&w.matchers[i], f, index)
 	}
 	return w.outcome(w.read(f))
 }
@@ -132,7 +139,8 @@ func (w *walker) fail(line int64, format string, args ...any) {
 func (w *walker) readName() bool {
 	s := &w.scanner
 	if name, ok := s.PlainName(); ok {
-		if w.nameless = len(name) > w.path.longestName; !w.nameless {
+		w.nameTooLong = len(name) > w.path.longestName
+		if !w.nameTooLong {
 			w.name = append(w.name[:0], name...)
 		}
 		return true
@@ -142,20 +150,26 @@ func (w *walker) readName() bool {
 		return false
 	}
 	quoted, whole := s.Compact.Close()
-	if w.nameless = !whole; whole {
+	w.nameTooLong = !whole
+	if whole {
 		w.name = query.AppendString(w.name[:0], quoted)
 	}
 	return true
 }
 
-func (w *walker) named(name string) bool { return !w.nameless && string(w.name) == name }
+func (w *walker) named(name string) bool { return !w.nameTooLong && string(w.name) == name }
 
 func (w *walker) push() *frame {
 	w.frames = append(w.frames, frame{})
 	f, s := &w.frames[len(w.frames)-1], &w.scanner
 	f.opener = s.Peek()
-	f.keep, f.line, f.offset, f.context = -1, s.Line(), s.Offset(), w.context
-	f.threads, f.duties, f.trials = len(w.threads), len(w.duties), len(w.trials)
+	f.keep = -1
+	f.line = s.Line()
+	f.offset = s.Offset()
+	f.context = w.context
+	f.matchers = len(w.matchers)
+	f.actions = len(w.actions)
+	f.tests = len(w.tests)
 	return f
 }
 
@@ -168,7 +182,7 @@ func (w *walker) read(f *frame) bool {
 	if f.held {
 		s.Raw.Open(w.limits.Document)
 	}
-	if len(w.threads) > f.threads {
+	if len(w.matchers) > f.matchers {
 		return s.Enter(len(w.frames) - 1)
 	}
 	if !s.Value(len(w.frames) - 1) {
@@ -179,85 +193,89 @@ func (w *walker) read(f *frame) bool {
 }
 
 func (w *walker) pop(f *frame) {
-	for i := f.threads; i < len(w.threads); i++ {
-		w.closeLane(&w.threads[i])
+	for i := f.matchers; i < len(w.matchers); i++ {
+		w.closeMarker(&w.matchers[i])
 	}
-	if len(w.duties) > f.duties {
-		w.discharge(f)
+	if len(w.actions) > f.actions {
+		w.runActions(f)
 	}
-	w.threads, w.duties, w.trials = w.threads[:f.threads], w.duties[:f.duties], w.trials[:f.trials]
+	w.matchers = w.matchers[:f.matchers]
+	w.actions = w.actions[:f.actions]
+	w.tests = w.tests[:f.tests]
 	w.frames = w.frames[:len(w.frames)-1]
 }
 
-func (w *walker) closeLane(t *thread) {
+func (w *walker) closeMarker(t *matcher) {
 	if t.owner {
-		w.queue.remove(t.lane)
-		t.lane, t.owner = nil, false
+		w.queue.remove(t.marker)
+		t.marker = nil
+		t.owner = false
 	}
 }
 
-// try applies a parent's thread to the child f. It may grow the stack of threads, after which t is stale.
-func (w *walker) try(t *thread, f *frame, index int64) {
+// try applies a parent's matcher to the child f. It may grow the stack of matchers, after which t is stale.
+func (w *walker) try(t *matcher, f *frame, index int64) {
 	s := t.selector
 	switch {
 	case t.step == nil:
-		w.collect(f, t.trial)
+		w.collect(f, t.test)
 	case s == nil:
-		w.arrive(f, t.step, t.lane)
+		w.arrive(f, t.step, t.marker)
 	case s.Kind == query.Wildcard:
-		w.arrive(f, t.step.next, t.lane)
+		w.arrive(f, t.step.next, t.marker)
 	case s.Kind == query.Test:
-		w.examine(f, s.Filter, t.step.next, t.lane)
+		w.startTest(f, s.Filter, t.step.next, t.marker)
 	case s.Kind == query.Name:
 		if !w.named(s.Name) {
 			return
 		}
-		lane, owner := t.lane, t.owner
-		w.arrive(f, t.step.next, lane)
+		marker, owner := t.marker, t.owner
+		w.arrive(f, t.step.next, marker)
 		if owner {
-			lane.expectant = true
-			w.duties = append(w.duties, duty{kind: dutySettle, lane: lane})
+			marker.expectsMore = true
+			w.actions = append(w.actions, action{kind: actionNameSeen, marker: marker})
 		}
 	case s.Kind == query.Index && index > s.Start, s.Kind == query.Slice && (index >= s.End || s.Step == 0):
-		w.closeLane(t)
+		w.closeMarker(t)
 	case index == s.Start, s.Kind == query.Slice && index > s.Start && (index-s.Start)%s.Step == 0:
-		w.arrive(f, t.step.next, t.lane)
+		w.arrive(f, t.step.next, t.marker)
 	}
 }
 
-// arrive notes that a path has reached the value f with the step st still to take, and that its results belong in lane.
-func (w *walker) arrive(f *frame, st *step, lane *link) {
+// arrive notes that a path has reached the value f with the step st still to take, and that its results belong before marker.
+func (w *walker) arrive(f *frame, st *step, marker *link) {
 	switch {
 	case st == nil, st.kind == stepSpread && f.opener != '[':
-		f.keep = max(f.keep, w.limit(lane))
-		w.duties = append(w.duties, duty{kind: dutyDeliver, lane: lane})
+		f.keep = max(f.keep, w.limit(marker))
+		w.actions = append(w.actions, action{kind: actionDeliver, marker: marker})
 	case !f.container():
 	case st.kind == stepHold:
 		f.held = true
-		w.duties = append(w.duties, duty{kind: dutyHold, lane: lane})
-	case len(w.threads) > maxThreads:
-		w.fail(f.line, "the path matches this deeply nested document in more than %d ways at once; use .. less often in jsonPath", maxThreads)
+		w.actions = append(w.actions, action{kind: actionHold, marker: marker})
+	case len(w.matchers) > maxMatchers:
+		w.fail(f.line, "the path matches this deeply nested document in more than %d ways at once; use .. less often in jsonPath", maxMatchers)
 	default:
-		w.spawn(f, st, lane)
+		w.startMatchers(f, st, marker)
 	}
 }
 
-// spawn starts a thread for each selector that can match a child of f. RFC 9535 orders results by selector, and those of a
-// value before those of its descendants, so every thread but the last gets a lane of its own in front.
-func (w *walker) spawn(f *frame, st *step, lane *link) {
+// startMatchers starts a matcher for each selector that can match a child of f. RFC 9535 orders results by selector, and those of a
+// value before those of its descendants, so every matcher but the last gets a marker of its own in front.
+func (w *walker) startMatchers(f *frame, st *step, marker *link) {
 	for i := range st.Selectors {
 		s := &st.Selectors[i]
 		if f.opener == '[' && s.Kind == query.Name || f.opener == '{' && (s.Kind == query.Index || s.Kind == query.Slice) {
 			continue
 		}
-		t := thread{step: st, selector: s, lane: lane}
-		if lane.kind == linkLane && (st.Descendant || i < len(st.Selectors)-1) {
-			t.lane, t.owner = w.queue.openLane(lane, !st.Descendant), true
+		t := matcher{step: st, selector: s, marker: marker}
+		if marker.kind == linkMarker && (st.Descendant || i < len(st.Selectors)-1) {
+			t.marker = w.queue.openMarker(marker, !st.Descendant)
+			t.owner = true
 		}
-		w.threads = append(w.threads, t)
+		w.matchers = append(w.matchers, t)
 	}
 	if st.Descendant {
-		w.threads = append(w.threads, thread{step: st, lane: lane})
+		w.matchers = append(w.matchers, matcher{step: st, marker: marker})
 	}
 }
 

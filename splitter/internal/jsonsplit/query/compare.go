@@ -64,7 +64,8 @@ type decimal struct {
 func parseDecimal(text []byte) decimal {
 	d := decimal{sign: 1}
 	if text[0] == '-' {
-		d.sign, text = -1, text[1:]
+		d.sign = -1
+		text = text[1:]
 	}
 	end, point := 0, -1
 	for ; end < len(text) && text[end]|0x20 != 'e'; end++ {
@@ -93,14 +94,16 @@ func parseDecimal(text []byte) decimal {
 	if first > point {
 		point++
 	}
-	d.digits, d.exponent = text[first:end], d.exponent+int64(point-first)
+	d.digits = text[first:end]
+	d.exponent = d.exponent + int64(point-first)
 	return d
 }
 
 func (d *decimal) nextDigit() byte {
 	for len(d.digits) > 0 {
 		c := d.digits[0]
-		if d.digits = d.digits[1:]; c != '.' {
+		d.digits = d.digits[1:]
+		if c != '.' {
 			return c
 		}
 	}

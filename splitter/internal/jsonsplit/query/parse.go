@@ -165,7 +165,8 @@ func (p *parser) indexOrSlice() Selector {
 		}
 	}
 	if s.Step < 0 {
-		s.Start, s.End = math.MaxInt64, math.MinInt64
+		s.Start = math.MaxInt64
+		s.End = math.MinInt64
 	}
 	if hasStart {
 		s.Start = start

@@ -13,7 +13,8 @@ const maxNesting = 100
 func apply(o op, args ...*expr) *expr { return &expr{op: o, args: args} }
 
 func (p *parser) descend() {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.fail(fmt.Sprintf("the filter nests more than %d deep", maxNesting))
 	}
 }
@@ -90,7 +91,7 @@ func (p *parser) comparison(left *expr, from int) *expr {
 	default:
 		return nil
 	}
-	p.demandValue(left, from)
+	p.requireValue(left, from)
 	return e
 }
 
@@ -107,11 +108,11 @@ func (p *parser) takeWord(word string) bool {
 func (p *parser) value() *expr {
 	from := p.pos
 	e := p.operand()
-	p.demandValue(e, from)
+	p.requireValue(e, from)
 	return e
 }
 
-func (p *parser) demandValue(e *expr, from int) {
+func (p *parser) requireValue(e *expr, from int) {
 	switch {
 	case e.op == opQuery && !e.singular:
 		p.failAt(from, "one value is needed here, so the path may have only names and indexes")
@@ -158,7 +159,8 @@ func (p *parser) call(name string, from int) *expr {
 	}
 	e := apply(o)
 	if at := p.pos; o == opCount || o == opValue {
-		if e.args = append(e.args, p.operand()); e.args[0].op != opQuery {
+		e.args = append(e.args, p.operand())
+		if e.args[0].op != opQuery {
 			p.failAt(at, name+" takes a path")
 		}
 	} else {
@@ -168,7 +170,8 @@ func (p *parser) call(name string, from int) *expr {
 		if !p.takeSpaced(",") {
 			p.fail(name + " takes a value and a pattern")
 		}
-		if e.args = append(e.args, p.value()); e.args[1].op == opLiteral && isString(e.args[1].text) {
+		e.args = append(e.args, p.value())
+		if e.args[1].op == opLiteral && isString(e.args[1].text) {
 			e.pattern = compilePattern(string(AppendString(nil, e.args[1].text)), o == opMatch)
 		}
 	}
@@ -194,7 +197,8 @@ func (p *parser) list() *expr {
 			p.failAt(from, "a list holds only strings, numbers, true, false and null")
 		}
 		text = append(text, item.text...)
-		if more = p.takeSpaced(","); more {
+		more = p.takeSpaced(",")
+		if more {
 			text = append(text, ',')
 		}
 	}

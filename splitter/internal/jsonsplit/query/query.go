@@ -137,7 +137,8 @@ func (f *Filter) noteQuery(e *expr, opaque bool) {
 	switch {
 	case e.rooted:
 	case len(e.segments) == 0:
-		f.Self, f.Whole = true, f.Whole || !opaque
+		f.Self = true
+		f.Whole = f.Whole || !opaque
 	default:
 		for _, s := range e.segments[0].Selectors {
 			if s.Kind != Name || e.segments[0].Descendant {

@@ -1,6 +1,6 @@
 // Package scan checks JSON as it passes through a small buffer, and records the text of chosen values.
 //
-// No token has to fit in the buffer, so a string or number of any length is passed over in flat memory. What a Scanner
+// No token has to fit in the buffer, so a string or number of any length is skipped in flat memory. What a Scanner
 // accepts, records and reports never depends on where reads end. A method that returns false has set Err.
 package scan
 
@@ -18,7 +18,7 @@ const (
 	maxEmptyReads = 100
 )
 
-var errOutgrown = errors.New("a value is larger than the limit of its recording")
+var errOverLimit = errors.New("a value is larger than the limit of its recording")
 
 // Scanner reads JSON from a source or from memory.
 type Scanner struct {
@@ -27,8 +27,8 @@ type Scanner struct {
 	// OneLine makes a line feed a token that no value accepts, in place of white space.
 	OneLine bool
 	// Compact records values without the white space between their tokens, and Raw as they are.
-	// Reading stops with an error soon after Raw is Outgrown.
-	Compact, Raw Tape
+	// Reading stops with an error soon after Raw is over its limit.
+	Compact, Raw Recorder
 
 	source io.Reader
 	// stop is why the source gives no more.
@@ -40,7 +40,7 @@ type Scanner struct {
 	line int64
 }
 
-// Reset makes s read from source. With nil, it only lets go of the last source and of large buffers.
+// Reset makes s read from source. With nil, it only releases the last source and large buffers.
 func (s *Scanner) Reset(source io.Reader) {
 	buf := s.buf[:0]
 	if cap(buf) < bufferSize || cap(buf) > maxKept {
@@ -53,7 +53,13 @@ func (s *Scanner) Reset(source io.Reader) {
 func (s *Scanner) Load(text []byte) { s.start(nil, text, io.EOF) }
 
 func (s *Scanner) start(source io.Reader, buf []byte, stop error) {
-	s.source, s.stop, s.buf, s.pos, s.base, s.line, s.OneLine = source, stop, buf, 0, 0, 1, false
+	s.source = source
+	s.stop = stop
+	s.buf = buf
+	s.pos = 0
+	s.base = 0
+	s.line = 1
+	s.OneLine = false
 	s.Recover()
 }
 
@@ -78,7 +84,7 @@ func (s *Scanner) Ended() error {
 	return s.stop
 }
 
-// Peek passes over white space and returns the next byte, or 0 at the end.
+// Peek skips white space and returns the next byte, or 0 at the end.
 func (s *Scanner) Peek() byte {
 	if s.pos < len(s.buf) && s.buf[s.pos] > ' ' {
 		return s.buf[s.pos]
@@ -97,7 +103,8 @@ func (s *Scanner) space() byte {
 				break
 			}
 		}
-		s.pos, s.Compact.mark = i, i
+		s.pos = i
+		s.Compact.mark = i
 		if i < len(buf) {
 			return buf[i]
 		}
@@ -137,7 +144,8 @@ func (s *Scanner) AheadLine(n int) ([]byte, error) {
 		if i := bytes.IndexByte(text[searched:], '\n'); i >= 0 {
 			return text[:searched+i+1], nil
 		}
-		if searched = len(text); searched == n {
+		searched = len(text)
+		if searched == n {
 			return text, nil
 		}
 		if !s.fill() {
@@ -164,12 +172,13 @@ func (s *Scanner) fill() bool {
 		s.makeRoom()
 	}
 	if s.Raw.lost > 0 {
-		s.stop = errOutgrown
+		s.stop = errOverLimit
 		return false
 	}
 	for range maxEmptyReads {
 		n, err := s.source.Read(s.buf[len(s.buf):cap(s.buf)])
-		s.buf, s.stop = s.buf[:len(s.buf)+n], err
+		s.buf = s.buf[:len(s.buf)+n]
+		s.stop = err
 		if n > 0 || err != nil {
 			return n > 0
 		}
@@ -186,6 +195,9 @@ func (s *Scanner) makeRoom() {
 		room = make([]byte, 0, 2*cap(room))
 	}
 	room = append(room, rest...)
-	s.buf, s.base = room, s.Offset()
-	s.pos, s.Compact.mark, s.Raw.mark = 0, 0, 0
+	s.buf = room
+	s.base = s.Offset()
+	s.pos = 0
+	s.Compact.mark = 0
+	s.Raw.mark = 0
 }

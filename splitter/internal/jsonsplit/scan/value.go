@@ -88,7 +88,8 @@ func (s *Scanner) PlainName() (name []byte, ok bool) {
 	if end == len(s.buf) || s.buf[end] != '"' {
 		return nil, false
 	}
-	name, s.pos = s.buf[s.pos+1:end], end+1
+	name = s.buf[s.pos+1 : end]
+	s.pos = end + 1
 	return name, true
 }
 
@@ -120,7 +121,8 @@ func plainEnd(buf []byte, i int) int {
 func (s *Scanner) text() bool {
 	s.pos++
 	for {
-		if s.pos = plainEnd(s.buf, s.pos); s.pos == len(s.buf) {
+		s.pos = plainEnd(s.buf, s.pos)
+		if s.pos == len(s.buf) {
 			if !s.fill() {
 				return s.stopped()
 			}
@@ -217,7 +219,8 @@ func (s *Scanner) number() bool {
 		return false
 	}
 	if s.current() == '.' {
-		if s.pos++; !s.digits() {
+		s.pos++
+		if !s.digits() {
 			return false
 		}
 	}
@@ -238,7 +241,8 @@ func (s *Scanner) digits() bool {
 		for i < len(buf) && buf[i]-'0' <= 9 {
 			i++
 		}
-		if s.pos = i; i < len(buf) || !s.fill() {
+		s.pos = i
+		if i < len(buf) || !s.fill() {
 			return true
 		}
 	}

@@ -1,17 +1,17 @@
 package scan
 
-// HeadSize is how much is kept of a value that outgrows its limit.
+// HeadSize is how much is kept of a value that exceeds its limit.
 const HeadSize = 1024
 
-// Tape records values while its Scanner reads them. Recordings nest, and share one buffer that is about as large as the
+// Recorder records values while its Scanner reads them. Recordings nest, and share one buffer that is about as large as the
 // limit of the outermost one still within its limit.
-type Tape struct {
+type Recorder struct {
 	scanner *Scanner
 	// mark is where, in the scanner's buffer, the bytes not yet copied begin.
 	mark int
 	text []byte
 	open []recording
-	// lost is how many of the outermost recordings have outgrown their limits.
+	// lost is how many of the outermost recordings have exceeded their limits.
 	lost int
 }
 
@@ -21,25 +21,27 @@ type recording struct {
 	head  []byte
 }
 
-func (t *Tape) reset(s *Scanner) {
+func (t *Recorder) reset(s *Scanner) {
 	clear(t.open)
-	t.scanner, t.open, t.lost = s, t.open[:0], 0
+	t.scanner = s
+	t.open = t.open[:0]
+	t.lost = 0
 	if cap(t.text) > maxKept {
 		t.text = nil
 	}
 }
 
 // Depth is the number of open recordings.
-func (t *Tape) Depth() int { return len(t.open) }
+func (t *Recorder) Depth() int { return len(t.open) }
 
-// Outgrown reports whether an open recording is past its limit.
-func (t *Tape) Outgrown() bool {
+// OverLimit reports whether an open recording is past its limit.
+func (t *Recorder) OverLimit() bool {
 	t.flush()
 	return t.lost > 0
 }
 
 // Open starts a recording of at most limit bytes at the scanner's position.
-func (t *Tape) Open(limit int64) {
+func (t *Recorder) Open(limit int64) {
 	t.flush()
 	if t.lost == len(t.open) {
 		t.text = t.text[:0]
@@ -49,8 +51,8 @@ func (t *Tape) Open(limit int64) {
 }
 
 // Close ends the innermost recording. If it is not whole, the text is its first HeadSize bytes, or its limit if that is less.
-// The text is valid until the scanner or the tape is used again.
-func (t *Tape) Close() (text []byte, whole bool) {
+// The text is valid until the scanner or the recorder is used again.
+func (t *Recorder) Close() (text []byte, whole bool) {
 	t.flush()
 	last := len(t.open) - 1
 	r := &t.open[last]
@@ -66,16 +68,16 @@ func (t *Tape) Close() (text []byte, whole bool) {
 	return text, true
 }
 
-// Surrender gives the buffer up to the caller, who holds the text of the last recording. No recording may be open.
-func (t *Tape) Surrender() { t.text = nil }
+// ReleaseBuffer gives the buffer up to the caller, who holds the text of the last recording. No recording may be open.
+func (t *Recorder) ReleaseBuffer() { t.text = nil }
 
-func (t *Tape) flush() {
+func (t *Recorder) flush() {
 	if t.lost < len(t.open) {
 		t.write()
 	}
 }
 
-func (t *Tape) write() {
+func (t *Recorder) write() {
 	more := t.scanner.buf[t.mark:t.scanner.pos]
 	if size := len(t.text) + len(more); size > cap(t.text) && size > maxKept {
 		// append grows a large buffer by a quarter at a time, which leaves four times a document's size as garbage.
@@ -88,7 +90,8 @@ func (t *Tape) write() {
 	for t.lost < len(t.open) && int64(len(t.text)) > t.open[t.lost].limit {
 		r := &t.open[t.lost]
 		r.head = append([]byte{}, t.text[:min(r.limit, HeadSize)]...)
-		if t.lost++; t.lost < len(t.open) {
+		t.lost++
+		if t.lost < len(t.open) {
 			cut := t.open[t.lost].start
 			t.text = append(t.text[:0], t.text[cut:]...)
 			for i := t.lost; i < len(t.open); i++ {
