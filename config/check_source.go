@@ -11,6 +11,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/expr"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/transform"
 )
 
 // The placeholders that have a value for a whole file, and for each of its events.
@@ -134,14 +135,16 @@ func (s scope) checkEventTemplate(key string, t expr.Template, source *Source, a
 		allowed &^= expr.Context | expr.JSON
 	}
 	s.checkPlaceholders(key, t, allowed)
+	options, _ := source.Transform() // checkTransforming reports its error
+	known := slices.Concat(slices.Sorted(maps.Keys(source.Context)), options.ContextNames())
 	for _, name := range t.Names(expr.Context) {
-		if _, ok := source.Context[name]; ok || !s.sound("context") {
-			continue
-		}
-		if len(source.Context) == 0 {
-			s.fail(key, "${context.%s} needs a path of that name under context", name)
-		} else {
-			s.fail(key, "context has no %s; did you mean %s?", name, nearest(name, slices.Sorted(maps.Keys(source.Context))))
+		err := transform.CheckContext(name, known)
+		switch {
+		case err == nil || !s.sound("context") || !s.sound("recordTypes"):
+		case len(source.Context) > 0 && name != expr.RecordType:
+			s.fail(key, "context has no %s; did you mean %s?", name, nearest(name, known))
+		default:
+			s.fail(key, "%v", err)
 		}
 	}
 }

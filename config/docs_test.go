@@ -10,7 +10,7 @@ import (
 
 func TestExamplesInTheManualLoad(t *testing.T) {
 	var examples []string
-	for _, page := range []string{"configuration.md", "expressions.md", "fields.md"} {
+	for _, page := range []string{"configuration.md", "expressions.md", "fields.md", "fixed-width.md"} {
 		text, err := os.ReadFile(filepath.Join("..", "docs", page))
 		if err != nil {
 			t.Fatal(err)

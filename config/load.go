@@ -189,6 +189,9 @@ func optionPath(key string) []string {
 	if rest, ok := strings.CutPrefix(key, "fields."); ok {
 		return fieldOptionPath(rest)
 	}
+	if path := strings.SplitN(key, ".", 3); len(path) == 3 && path[0] == "recordTypes" {
+		return append(path[:2], optionPath(path[2])...)
+	}
 	if strings.HasPrefix(key, "batch.") {
 		return strings.SplitN(key, ".", 3)
 	}

@@ -92,7 +92,8 @@ var typeNames = map[reflect.Type]string{
 	reflect.TypeFor[expr.Template](): "expression", reflect.TypeFor[expr.Predicate](): "predicate", reflect.TypeFor[expr.SortOrder](): "order",
 	reflect.TypeFor[schedule.Schedule](): "cron", reflect.TypeFor[fs.FileMode](): "mode", reflect.TypeFor[[]Dependency](): "map of lists",
 	reflect.TypeFor[[]string](): "list", reflect.TypeFor[[]expr.Template](): "list of expressions",
-	reflect.TypeFor[Fields](): "map of fields", reflect.TypeFor[Replacements](): "map", reflect.TypeFor[Literal](): "any value",
+	reflect.TypeFor[RecordTypes](): "map of record types",
+	reflect.TypeFor[Fields]():      "map of fields", reflect.TypeFor[Replacements](): "map", reflect.TypeFor[Literal](): "any value",
 	reflect.TypeFor[map[string]string](): "map", reflect.TypeFor[map[string]expr.Template](): "map of expressions",
 }
 
@@ -121,6 +122,7 @@ func (r reference) markdown() []byte {
 		{"### Session", "", Connection{}},
 		{"## Source\n\n### Finding files", "", Finding{}}, {"### Knowing that a file is whole", "", Readiness{}}, {"### Splitting", "", Splitting{}},
 		{"### Transforming\n\n[fields.md](fields.md) explains these.", "", Transforming{}}, {"### Fields\n\nThe keys of one field, in a source or a sink.", "fields.NAME.", Field{}},
+		{"### Record types\n\n[fixed-width.md](fixed-width.md#record-types) explains these.", "recordTypes.NAME.", RecordType{}},
 		{"### Publishing", "", Publishing{}}, {"### Afterwards", "", Afterwards{}}, {"### Batch", "batch.", Batch{}}, {"## Sink", "", Sink{}},
 	} {
 		fmt.Fprintf(&b, "\n%s\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", table.heading)
@@ -226,6 +228,8 @@ func (r reference) valueSchema(t reflect.Type) *schemaNode {
 	switch {
 	case t == reflect.TypeFor[Fields]():
 		return &schemaNode{Type: object, Others: &schemaNode{Ref: "#/definitions/field"}}
+	case t == reflect.TypeFor[RecordTypes]():
+		return &schemaNode{Type: object, Others: r.sectionSchema(reflect.TypeFor[RecordType]())}
 	case t == reflect.TypeFor[Replacements]():
 		return &schemaNode{Type: object}
 	case t == reflect.TypeFor[Literal]():

@@ -38,6 +38,7 @@ func (s *Source) Splitter() (splitter.Options, error) {
 		SkipLines:         s.SkipLines,
 		SkipTrailingLines: s.SkipTrailingLines,
 		Sheet:             s.Sheet,
+		RecordLength:      s.RecordLength,
 		JSONPath:          s.JSONPath,
 		XPath:             s.XPath,
 		Namespaces:        s.Namespaces,

@@ -5,8 +5,8 @@ type Splitting struct {
 	// The format. By default the extension under any compression or PGP suffix decides: `json` for .json, .ndjson, .jsonl
 	// and .geojson, `xml` for .xml, `xlsx` for .xlsx and .xlsm, `edi` for .edi, .x12 and .edifact, `delimited` for .csv and
 	// .tsv. Otherwise a lone `jsonPath` or `xPath` decides, else it is `delimited`.
-	// `binary` sends any file as chunks.
-	FileType FileType `key:"fileType" oneof:"delimited json xml xlsx edi binary" shown:"by extension"`
+	// `fixed` is for fixed-width files, and `binary` sends any file as chunks.
+	FileType FileType `key:"fileType" oneof:"delimited fixed json xml xlsx edi binary" shown:"by extension"`
 	// The character set. A byte order mark or an XML declaration wins.
 	Charset string `key:"charset" shown:"UTF-8"`
 	// How files are compressed or archived. The entries of a zip or tar archive are read in turn, but for hidden ones.
@@ -51,6 +51,8 @@ type Splitting struct {
 	SkipTrailingLines *int `key:"skipTrailingLines" shown:"plain totals and footers are skipped"`
 	// The sheet of a workbook: its name, or its number from 1.
 	Sheet string `key:"sheet" shown:"the only visible sheet with content" exact:"true"`
+	// The number of characters in a fixed-width record. It cuts a file that has no line ends.
+	RecordLength int `key:"recordLength" shown:"a record is a line" min:"1" max:"1000000"`
 	// Selects the records of a JSON file (RFC 9535).
 	JSONPath string `key:"jsonPath" shown:"$" exact:"true"`
 	// Selects the records of an XML file (XPath 1.0).

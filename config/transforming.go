@@ -10,6 +10,9 @@ import (
 type Transforming struct {
 	// Makes each event a JSON object of these [fields](#fields), in this order. A dot in a name nests.
 	Fields Fields `key:"fields"`
+	// The kinds of line in a fixed-width or delimited file, each with its own fields. The first that matches wins, and a line
+	// that matches none is a reject.
+	RecordTypes RecordTypes `key:"recordTypes"`
 	// Adds the columns or members that no field reads.
 	KeepOtherFields bool `key:"keepOtherFields" default:"false"`
 	// The decimal mark of the file's numbers. Setting it also allows the other mark, spaces and apostrophes between thousands.
@@ -31,6 +34,8 @@ func (s *Source) Transform() (transform.Options, error) {
 	schema, err := option.ReadFile("schemaFile", s.SchemaFile)
 	return transform.Options{
 		Fields:           s.Fields.List(),
+		RecordTypes:      s.RecordTypes.List(),
+		UsedContext:      s.usedContext(),
 		KeepOtherFields:  s.KeepOtherFields,
 		DecimalSeparator: s.DecimalSeparator,
 		FilterRecord:     s.FilterRecord.String(),
@@ -53,7 +58,7 @@ func (s scope) checkTransforming(source *Source) {
 	if !s.given("fields") {
 		s.idle("without fields", "keepOtherFields")
 	}
-	if !s.given("fields") && !s.given("trailer") {
+	if !s.given("fields") && !s.given("recordTypes") && !s.given("trailer") {
 		s.idle("without fields or trailer", "decimalSeparator")
 	}
 }

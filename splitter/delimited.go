@@ -47,14 +47,23 @@ func (s *Splitter) tableOptions(m *mistakes) table.Options {
 		GuessFooters:  o.SkipTrailingLines == nil && !o.Trailer,
 		GuessComments: o.Comment == "",
 		Text:          o.PayloadFormat == "text",
+		MixedRows:     o.MixedRows,
 		RawRows:       o.RawRows,
 		Version1:      s.version == version1,
 		Limits:        s.limits,
 	}
+	m.notNegative("recordLength", int64(o.RecordLength))
+	if o.RecordLength > maxRecordLength {
+		m.add("recordLength", fmt.Errorf("it is above the limit of %d", maxRecordLength))
+	}
+	if o.FileType == Fixed {
+		t.Text = true
+		t.Fixed = &table.Fixed{RecordLength: o.RecordLength, FieldsWidth: o.FieldsWidth}
+	}
 	switch {
 	case valueOf(o.IgnoreHeaderLine):
 		t.Header = table.HeaderPresent
-	case o.IgnoreHeaderLine != nil || t.Version1:
+	case o.IgnoreHeaderLine != nil || t.Version1 || t.MixedRows:
 		t.Header = table.HeaderAbsent
 	}
 	return t

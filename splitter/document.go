@@ -32,6 +32,7 @@ type document struct {
 	path      interface{ Unselected() bool }
 	context   []string // the names of a record's context values
 	converted bool     // the text is not in the file's own charset
+	reflowed  bool     // line ends were added to the text
 	mark      int64    // the size of the byte order mark
 
 	// unwrapped means that the document is the file itself, which nothing but its size says to be complete.
@@ -39,7 +40,9 @@ type document struct {
 }
 
 // isSeekable reports whether the offsets of the rows are those of the file, but for mark.
-func (d *document) isSeekable() bool { return d.lines != nil && d.unwrapped && !d.converted }
+func (d *document) isSeekable() bool {
+	return d.lines != nil && d.unwrapped && !d.converted && !d.reflowed
+}
 
 func extensionOf(l codec.Layers) string { return strings.ToLower(path.Ext(l.Base)) }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 
 	"github.com/sftpipe/sftpipe/internal/charset"
@@ -35,6 +36,11 @@ var formats = []format{
 		options: []string{"charset", "eventDelimiter", "payloadFormat", "ignoreHeaderLine", "paramNames", "paramDelimiter", "quote", "escape",
 			"comment", "skipLines", "skipTrailingLines", "entries"},
 		open: openDelimited,
+	},
+	{
+		name:    Fixed,
+		options: []string{"charset", "eventDelimiter", "recordLength", "payloadFormat", "ignoreHeaderLine", "comment", "skipLines", "skipTrailingLines", "entries"},
+		open:    openFixed,
 	},
 	{
 		name:       JSON,
@@ -80,6 +86,7 @@ var formatOptions = []struct {
 	{"skipLines", func(o *Options) bool { return valueOf(o.SkipLines) > 0 }},
 	{"skipTrailingLines", func(o *Options) bool { return valueOf(o.SkipTrailingLines) > 0 }},
 	{"sheet", func(o *Options) bool { return o.Sheet != "" }},
+	{"recordLength", func(o *Options) bool { return o.RecordLength > 0 }},
 	{"jsonPath", func(o *Options) bool { return o.JSONPath != "" }},
 	{"xPath", func(o *Options) bool { return o.XPath != "" }},
 	{"namespaces", func(o *Options) bool { return len(o.Namespaces) > 0 }},
@@ -150,12 +157,18 @@ func (s *Splitter) formatOf(extension string) *format {
 	return formatNamed(name)
 }
 
+var arrayOfObjects = regexp.MustCompile(`\A\s*\[\s*\{`)
+
 func openJSON(s *Splitter, d *document, content io.Reader) (parser, error) {
 	text, _, err := s.openText(d, content)
 	if err != nil {
 		return nil, err
 	}
-	records := s.json.Reader(text, d.extension == ".jsonl" || d.extension == ".ndjson", s.limits)
+	isLines := d.extension == ".jsonl" || d.extension == ".ndjson"
+	if isLines && s.options.JSONPath == "" && arrayOfObjects.Match(text.head) {
+		d.notes.Add("the file begins with a list of objects, which is one event; set jsonPath to $[*] for one event each")
+	}
+	records := s.json.Reader(text, isLines, s.limits)
 	d.path = records
 	d.context = s.json.context
 	return records, nil
@@ -195,7 +208,9 @@ func (s *Splitter) openText(d *document, content io.Reader) (*peeked, *charset.R
 	if fault := refuseHTML(text.head, d.extension); fault != nil {
 		return nil, nil, fault
 	}
-	if fault := refuseNonText(text.head, s.delimiters); fault != nil && (text.err == nil || text.err == io.EOF) {
+	// Fields of a mainframe's records may be filled with NULs.
+	mayHaveNULs := d.format.name == Fixed && s.options.Charset != ""
+	if fault := refuseNonText(text.head, s.delimiters); fault != nil && !mayHaveNULs && (text.err == nil || text.err == io.EOF) {
 		return nil, nil, fault
 	}
 	d.converted = !decoder.Charset().IsUTF8()

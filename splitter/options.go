@@ -3,6 +3,7 @@ package splitter
 // The values of Options.FileType.
 const (
 	Delimited = "delimited"
+	Fixed     = "fixed"
 	JSON      = "json"
 	XML       = "xml"
 	XLSX      = "xlsx"
@@ -20,7 +21,7 @@ const (
 
 // Options say how files are split. The zero value of each is its default.
 type Options struct {
-	// FileType is Delimited, JSON, XML, XLSX, EDI or Binary. By default a file's extension decides, then a lone JSONPath or XPath.
+	// FileType is Delimited, Fixed, JSON, XML, XLSX, EDI or Binary. By default a file's extension decides, then a lone JSONPath or XPath.
 	FileType string
 	// Charset is an IANA name, UTF-8 by default. A byte order mark or an XML declaration wins.
 	Charset string
@@ -75,6 +76,14 @@ type Options struct {
 	// Trailer makes the last line no record, and gives it to the Checker of [Reader.Precheck]. It counts as one of
 	// SkipTrailingLines.
 	Trailer bool
+	// MixedRows says that rows are of several types. Then none is taken for a header, a title or a footer by its looks,
+	// and they may differ in width.
+	MixedRows bool
+	// RecordLength is the number of characters in a record of a Fixed file. It cuts a file that has no line ends.
+	RecordLength int
+	// FieldsWidth is the last position that the caller reads in a Fixed record. Without RecordLength, a file that is
+	// one line of twice that length fails, since all but its first record would be lost.
+	FieldsWidth int
 	// RawRows saves building JSON for a caller that uses [Reader.Row]. A row's Payload is then its own bytes.
 	RawRows bool
 

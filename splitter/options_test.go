@@ -50,7 +50,7 @@ func TestFingerprintCoversEveryOption(t *testing.T) {
 		MaxEventSize: 1 << 20, MaxDocumentSize: 1, ChunkSize: 1, Validate: true, StopOnException: true,
 		EventDelimiter: "~", PayloadFormat: "text", IgnoreHeaderLine: new(true), ParamNames: lines("a"), ParamDelimiter: ";", Quote: "none",
 		SkipLines: new(1), SkipTrailingLines: new(1), Entries: lines("*"), MaxExpansion: 5, FieldColumns: lines("a"), Escape: `\`, Comment: "#",
-		Trailer: true, RawRows: true, Sheet: "a", JSONPath: "$.a", XPath: "/a",
+		MixedRows: true, RecordLength: 5, FieldsWidth: 5, Trailer: true, RawRows: true, Sheet: "a", JSONPath: "$.a", XPath: "/a",
 		Namespaces: map[string]string{"a": "/a"}, Context: map[string]string{"a": "/a"},
 	})
 	plain := newSplitter(t, options{}).Fingerprint()

@@ -23,7 +23,7 @@ type (
 	}
 )
 
-// compilePaths compiles each context path by itself first, so that a mistake is laid at the right option.
+// compilePaths compiles each context path by itself first, so that a mistake is reported for the right option.
 func (s *Splitter) compilePaths(m *mistakes) {
 	o := s.options
 	var inJSON, inXML []string
@@ -31,17 +31,23 @@ func (s *Splitter) compilePaths(m *mistakes) {
 		path := o.Context[name]
 		var err error
 		if strings.HasPrefix(path, "$") {
-			if _, err = jsonsplit.Compile("$", []string{path}); err == nil {
-				inJSON, s.json.context = append(inJSON, path), append(s.json.context, name)
+			_, err = jsonsplit.Compile("$", []string{path})
+			if err == nil {
+				inJSON = append(inJSON, path)
+				s.json.context = append(s.json.context, name)
 			}
-		} else if _, err = xmlsplit.Compile("/", []string{path}, o.Namespaces); err == nil {
-			inXML, s.xml.context = append(inXML, path), append(s.xml.context, name)
+		} else {
+			_, err = xmlsplit.Compile("/", []string{path}, o.Namespaces)
+			if err == nil {
+				inXML = append(inXML, path)
+				s.xml.context = append(s.xml.context, name)
+			}
 		}
 		if err != nil {
 			m.add("context", fmt.Errorf("%s: %w", name, err))
 		}
 	}
-	if len(o.Context) > 0 && (o.FileType == Delimited || o.FileType == Binary) {
+	if len(o.Context) > 0 && (o.FileType == Delimited || o.FileType == Fixed || o.FileType == Binary) {
 		m.add("context", fmt.Errorf("a %s file has no paths", o.FileType))
 	}
 	var err error

@@ -53,6 +53,9 @@ func (s *Splitter) laterOptions() string {
 	add("fileType", o.FileType == XLSX || o.FileType == EDI, o.FileType)
 	add("sheet", o.Sheet != "", o.Sheet)
 	add("trailer", o.Trailer, "")
+	add("mixedRows", o.MixedRows, "")
+	add("recordLength", o.RecordLength != 0, fmt.Sprint(o.RecordLength))
+	add("fieldsWidth", o.FieldsWidth != 0, fmt.Sprint(o.FieldsWidth))
 	add("rawRows", o.RawRows, "")
 	add("fieldColumns", len(o.FieldColumns) > 0, fmt.Sprintf("%q", o.FieldColumns))
 	return text

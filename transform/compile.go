@@ -66,10 +66,21 @@ func (c *compiler) checkPlaceholders(name string, e expression, allowed expr.Kin
 		c.fail(name, "%s has no value here", found[0])
 	}
 	for _, context := range e.Names(expr.Context & allowed) {
-		if !slices.Contains(c.contextNames, context) {
-			c.fail(name, "${context.%s} needs a path of that name under context", context)
-		}
+		c.check(name, CheckContext(context, c.contextNames))
 	}
+}
+
+// CheckContext says what is wrong if the name of a context value is not among the known ones.
+func CheckContext(name string, known []string) error {
+	switch {
+	case slices.Contains(known, name):
+		return nil
+	case name == expr.RecordType:
+		return errors.New("${recordType} needs recordTypes")
+	case slices.Contains(known, expr.RecordType):
+		return fmt.Errorf("${context.%s} must name a type of recordTypes and one of its fields, as in ${context.batch.company}", name)
+	}
+	return fmt.Errorf("${context.%s} needs a path of that name under context", name)
 }
 
 func (c *compiler) template(name, text string, allowed expr.Kinds) expr.Template {
@@ -183,7 +194,7 @@ func (c *compiler) path(name, text string) *path {
 }
 
 func (c *compiler) field(name string, d Field, keepOthers bool) *field {
-	f := &field{name: d.Name, kind: d.Type, notation: c.notation, scale: d.Scale, patterns: d.Format, required: d.Required}
+	f := &field{name: d.Name, valueKind: textValue, kind: d.Type, notation: c.notation, scale: d.Scale, patterns: d.Format, required: d.Required}
 	c.checkKeys(name, d)
 	c.compileOrigin(name, d, f, keepOthers)
 	for _, pattern := range d.Format {
@@ -259,6 +270,7 @@ func (c *compiler) compileOrigin(name string, d Field, f *field, keepOthers bool
 	case d.At != "" && !c.writing:
 		f.paths = []*path{c.path(name+".at", d.Name)}
 		f.paths[0].at = f.at
+		f.paths[0].isNumber = d.Type.isNumber() && len(d.Values) == 0
 	case len(d.From) == 0:
 		f.paths = []*path{c.path(name, d.Name)}
 	}

@@ -19,8 +19,10 @@ type converter struct {
 	document int // the splitter's number for the document that is bound
 	format   inputFormat
 	table    tableInput
-	input    input  // the current record, if any option reads its values
-	original []byte // the current record as the file has it
+	fixed    fixedInput
+	types    *typeTracker // nil without RecordTypes
+	input    input        // the current record, if any option reads its values
+	original []byte       // the current record as the file has it
 	event    []byte
 	key      []byte // the current record's value of groupBy
 }
@@ -30,6 +32,7 @@ type inputFormat uint8
 const (
 	textFormat inputFormat = iota // records without values: lines of text, or chunks of a binary file
 	tableFormat
+	fixedFormat
 	jsonFormat
 	xmlFormat
 )
@@ -40,6 +43,8 @@ func (t *Transformer) formatOf(records *splitter.Reader) inputFormat {
 		return tableFormat
 	}
 	switch format := records.FileType(); {
+	case format == splitter.Fixed:
+		return fixedFormat
 	case format == splitter.XML:
 		return xmlFormat
 	case format == splitter.JSON:
@@ -53,6 +58,9 @@ func (t *Transformer) formatOf(records *splitter.Reader) inputFormat {
 // begin makes a record the current one. Its error fails the file. A record that cannot be read becomes a reject.
 func (c *converter) begin(record *splitter.Record) error {
 	if record.Reject != "" {
+		if c.types != nil {
+			c.types.classify(record.Payload, record, c.records.Document())
+		}
 		return nil
 	}
 	if c.document != c.records.Document() {
@@ -69,6 +77,9 @@ func (c *converter) begin(record *splitter.Record) error {
 		c.original = c.table.row.Raw()
 		c.input = &c.table
 	case len(c.transformer.paths) == 0:
+	case c.format == fixedFormat:
+		c.fixed.load(record.Payload)
+		c.input = &c.fixed
 	case c.format == jsonFormat:
 		c.input = jsonInput(asString(record.Payload))
 	case c.format == xmlFormat:
@@ -78,6 +89,12 @@ func (c *converter) begin(record *splitter.Record) error {
 		}
 		c.input = xmlInput{element}
 	}
+	if c.types != nil {
+		c.types.classify(c.original, record, c.document)
+		if c.types.current == nil {
+			c.reject(record, c.transformer.errNoRecordType())
+		}
+	}
 	return nil
 }
 
@@ -86,6 +103,9 @@ func (c *converter) bind() error {
 	t := c.transformer
 	c.document = c.records.Document()
 	c.format = t.formatOf(c.records)
+	if c.types != nil && (c.format == jsonFormat || c.format == xmlFormat) {
+		return fmt.Errorf("recordTypes is for the lines of a fixed-width or delimited file, and this is %s", c.records.FileType())
+	}
 	switch c.format {
 	case tableFormat:
 		c.table.row, _ = c.records.Row()
@@ -101,6 +121,11 @@ func (t *Transformer) fieldsInUse() []*field {
 	var fields []*field
 	if t.event != nil {
 		fields = slices.Clone(t.event.fields)
+	}
+	for _, kind := range t.recordTypes {
+		if kind.event != nil {
+			fields = append(fields, kind.event.fields...)
+		}
 	}
 	if t.trailer != nil {
 		fields = append(fields, t.trailer.sums...)
@@ -126,18 +151,32 @@ func (c *converter) convert(record *splitter.Record) (keep bool) {
 
 func (c *converter) makeEvent(record *splitter.Record) (keep bool, err error) {
 	t := c.transformer
-	if t.groupKey != nil {
-		// An error comes again below if the key is a declared field, and then in the order of the fields.
-		c.key, err = t.groupKey.append(c.key[:0], c.input, &c.env)
+	event, groupKey := t.event, t.groupKey
+	if c.types != nil {
+		event, groupKey = c.types.current.event, c.types.current.groupKey
+		if err := c.types.checkContext(); err != nil {
+			return false, err
+		}
 	}
-	if t.event != nil {
+	c.key = c.key[:0]
+	if groupKey != nil {
+		// An error comes again below if the key is a declared field, and then in the order of the fields.
+		c.key, err = groupKey.append(c.key, c.input, &c.env)
+	}
+	if event != nil {
 		var eventErr error
-		c.event, eventErr = t.event.append(c.event[:0], c.input, &c.env)
+		c.event, eventErr = event.append(c.event[:0], c.input, &c.env)
 		if eventErr != nil {
 			return false, eventErr
 		}
 		record.Payload = c.event
 		c.env.Payload = c.event
+	}
+	if c.types != nil {
+		c.types.remember(c.event)
+		if !c.types.current.publish {
+			return false, nil
+		}
 	}
 	switch {
 	case err != nil:
@@ -163,5 +202,8 @@ func (c *converter) reject(record *splitter.Record, reason error) {
 
 // makesJSON reports whether the current record's event is JSON.
 func (c *converter) makesJSON() bool {
+	if c.types != nil && c.types.current != nil && c.types.current.event != nil {
+		return true
+	}
 	return c.transformer.event != nil || c.format == tableFormat || c.format == jsonFormat
 }

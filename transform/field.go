@@ -69,20 +69,21 @@ type Range struct{ First, Last int }
 
 // field is a compiled Field.
 type field struct {
-	name     string
-	paths    []*path
-	value    expr.Template
-	at       Range
-	kind     Type
-	notation notation
-	scale    int
-	formats  []expr.DatePattern
-	patterns []string // formats, as they were written
-	location *time.Location
-	values   []Replacement     // with InEvent converted to kind
-	inEvent  map[string][]byte // values, by InFile
-	required bool
-	fallback []byte // the default, converted to kind
+	name      string
+	paths     []*path
+	value     expr.Template
+	valueKind valueKind // of what value gives
+	at        Range
+	kind      Type
+	notation  notation
+	scale     int
+	formats   []expr.DatePattern
+	patterns  []string // formats, as they were written
+	location  *time.Location
+	values    []Replacement     // with InEvent converted to kind
+	inEvent   map[string][]byte // values, by InFile
+	required  bool
+	fallback  []byte // the default, converted to kind
 
 	each *path
 	item *object // nil for a list of plain values
@@ -123,7 +124,7 @@ func (f *field) append(dst []byte, in input, env *Env) ([]byte, error) {
 // read returns the first alternative that has a value, or else an empty one.
 func (f *field) read(in input, env *Env) (value, error) {
 	if !f.value.IsZero() {
-		return value{kind: textValue, text: f.value.Render(env)}, nil
+		return value{kind: f.valueKind, text: f.value.Render(env)}, nil
 	}
 	if len(f.paths) == 1 {
 		return in.get(f.paths[0])

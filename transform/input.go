@@ -16,6 +16,7 @@ type path struct {
 	option   string // for messages, such as "fields.price.from"
 	text     string
 	at       Range
+	isNumber bool // its sign may be overpunched in a fixed-width record
 	xpath    *xpath.Query
 	xpathErr error
 }

@@ -29,23 +29,43 @@ func (p *precheck) Record(record splitter.Record) error {
 	if t.trailer != nil {
 		p.add(t.trailer, record)
 	}
-	if t.split.Validate {
+	// A sum's value may come from the context, which only converting keeps up to date.
+	kind := p.currentType()
+	if t.split.Validate || kind != nil && kind.isNeeded {
 		p.records.convert(&record)
-		if record.Reject != "" {
-			return errors.New(record.Reject)
-		}
+	}
+	if t.split.Validate && record.Reject != "" {
+		return errors.New(record.Reject)
 	}
 	return nil
 }
 
-// add counts a record. Its values are added to the sums even if it is filtered, or rejected for another field.
+// currentType is nil without RecordTypes, and for a line that matches none.
+func (p *precheck) currentType() *recordType {
+	if p.records.types == nil {
+		return nil
+	}
+	return p.records.types.current
+}
+
+// add counts a record, unless its type is not published. Its values are added to the sums even if it is filtered, or rejected for another field.
 func (p *precheck) add(t *trailer, record splitter.Record) {
+	sums := t.sums
+	if kind := p.currentType(); kind != nil {
+		if !kind.publish {
+			return
+		}
+		sums = kind.sums
+	}
 	p.totals.Count++
 	if p.totals.Sums == nil {
 		p.totals.Sums = make([]apd.Decimal, len(t.sums))
 	}
 	readable := true
-	for i, f := range t.sums {
+	for i, f := range sums {
+		if f == nil {
+			continue
+		}
 		if record.Reject != "" {
 			readable = false
 			break

@@ -19,7 +19,7 @@ type Position struct {
 // Summary is what a Reader noticed. It is complete once Next has returned io.EOF.
 type Summary struct {
 	splitter.Summary
-	// Filtered is the number of records that FilterRecord skipped.
+	// Filtered is the number of records that FilterRecord skipped, or whose type is not published.
 	Filtered int64
 }
 
@@ -51,6 +51,10 @@ func (t *Transformer) Resume(env Env, r io.ReadSeeker, at Position) *Reader {
 func (t *Transformer) newReader(env Env, records *splitter.Reader) *Reader {
 	env.Context = records.Context
 	r := &Reader{records: records, converter: converter{transformer: t, records: records, env: env}}
+	if len(t.recordTypes) > 0 {
+		r.converter.types = &typeTracker{transformer: t}
+		r.converter.env.Context = r.converter.types.context
+	}
 	if t.groupKey != nil || t.options.GroupSize > 0 {
 		r.groups = newGrouper(t)
 	}
@@ -145,7 +149,7 @@ func (r *Reader) Position() (Position, bool) {
 
 func (r *Reader) position() (Position, bool) {
 	at, ok := r.records.Position()
-	return Position{Position: at, Filtered: r.filtered}, ok
+	return Position{Position: at, Filtered: r.filtered}, ok && !r.converter.transformer.carriesContext
 }
 
 // Context is the value of ${context.NAME} for what Next has just returned.

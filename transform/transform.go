@@ -36,6 +36,10 @@ const (
 type Options struct {
 	// Fields make each event a JSON object with these members, in this order.
 	Fields []Field `json:"fields,omitempty"`
+	// RecordTypes are tried in order on each line of a fixed-width or delimited file. A line that matches none is a reject.
+	RecordTypes []RecordType `json:"recordTypes,omitempty"`
+	// UsedContext names the values of RecordTypes that the caller will ask [Reader.Context] for, such as "batch.company".
+	UsedContext []string `json:"usedContext,omitempty"`
 	// KeepOtherFields adds the columns or members that no field reads.
 	KeepOtherFields bool `json:"keepOtherFields,omitempty"`
 	// DecimalSeparator is "." or ",". Setting it also allows separators between thousands.
@@ -69,6 +73,10 @@ type Transformer struct {
 	groupKey     *field
 	contextNames []string
 	maxEvent     int
+
+	recordTypes []*recordType
+	// carriesContext means that an event can depend on earlier records, so that reading cannot start in mid-file.
+	carriesContext bool
 }
 
 // New checks both sets of options. Its error joins one [*splitter.OptionError] for each mistake.
@@ -85,12 +93,17 @@ func New(split splitter.Options, o Options) (*Transformer, error) {
 	}
 	c := newCompiler(o.DecimalSeparator, ofRecord)
 	c.namespaces = split.Namespaces
-	c.contextNames = t.contextNames
+	c.contextNames = slices.Concat(t.contextNames, o.ContextNames())
+	if len(o.RecordTypes) > 0 {
+		t.contextNames = slices.Concat(t.contextNames, o.UsedContext, []string{expr.RecordType})
+	}
 	t.compile(c)
 	t.checkFormat(c)
 
 	split.Trailer = t.trailer != nil
-	split.RawRows = t.event != nil && !c.used.Has(expr.Payload)
+	split.MixedRows = len(t.recordTypes) > 0
+	split.FieldsWidth = t.fieldsWidth()
+	split.RawRows = t.allHaveFields() && !c.used.Has(expr.Payload)
 	split.FieldColumns = t.neededColumns()
 	var err error
 	t.splitter, err = splitter.New(split)
@@ -106,6 +119,7 @@ func (t *Transformer) compile(c *compiler) {
 	if len(o.Fields) > 0 {
 		t.event = c.object("fields", o.Fields, o.KeepOtherFields)
 	}
+	published := t.compileRecordTypes(c)
 	t.filter = c.predicate("filterRecord", o.FilterRecord)
 	if t.event != nil {
 		c.checkFilter(t.filter, t.event)
@@ -116,14 +130,15 @@ func (t *Transformer) compile(c *compiler) {
 		c.check("schemaFile", err)
 	}
 	if o.Trailer != "" {
-		t.trailer = c.trailer(o.Trailer, t.event, ofFile)
+		t.trailer = c.trailer(o.Trailer, published, ofFile)
 	}
 	if o.GroupBy != "" {
-		t.groupKey = c.lookUp("groupBy", t.event, o.GroupBy, "")
+		t.groupKey = c.lookUp("groupBy", published, o.GroupBy, "")
 	}
 	if o.GroupSize < 0 {
 		c.fail("groupSize", "%d is negative", o.GroupSize)
 	}
+	t.linkRecordTypes(c, published)
 	t.paths = c.paths
 }
 
@@ -170,6 +185,13 @@ func (t *Transformer) checkFormat(c *compiler) {
 	if format == splitter.XML {
 		c.mistakes = append(c.mistakes, t.xmlMistakes()...)
 	}
+	if len(t.recordTypes) > 0 && (format == splitter.XML || format == splitter.JSON || format == splitter.EDI) {
+		c.fail("recordTypes", "is for the lines of a fixed-width or delimited file")
+	}
+	if format == splitter.Fixed {
+		t.checkFixed(c)
+		return
+	}
 	for _, p := range t.paths {
 		if p.at != (Range{}) {
 			c.fail(p.option, "needs fileType: fixed")
@@ -196,6 +218,7 @@ func (o Options) given() []string {
 	var names []string
 	for name, set := range map[string]bool{
 		"fields":       len(o.Fields) > 0,
+		"recordTypes":  len(o.RecordTypes) > 0,
 		"filterRecord": o.FilterRecord != "",
 		"schemaFile":   o.Schema != nil,
 		"trailer":      o.Trailer != "",

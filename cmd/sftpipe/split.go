@@ -152,7 +152,7 @@ func printSummary(name string, s transform.Summary) {
 		notes = append(notes, "warning: there is content of which nothing was selected; check jsonPath or xPath")
 	}
 	if s.Filtered > 0 {
-		notes = append(notes, fmt.Sprintf("filterRecord left out %d of the records", s.Filtered))
+		notes = append(notes, fmt.Sprintf("filterRecord or recordTypes left out %d of the records", s.Filtered))
 	}
 	for _, note := range notes {
 		fmt.Fprintf(os.Stderr, "sftpipe: %s: %s\n", terminal.Line(name), note)

@@ -86,7 +86,11 @@ var named = map[string]part{
 	"subject":                    {field: subject},
 	"delivery":                   {field: delivery},
 	"record":                     {field: record},
+	RecordType:                   {field: context, arg: RecordType},
 }
+
+// RecordType is the name under which ${recordType} asks Env.Context for its value.
+const RecordType = "recordType"
 
 var lookups = map[string]field{"header": header, "headers": header, "context": context, "json": jsonField, "xml": xmlField}
 
@@ -129,7 +133,7 @@ func parsePlaceholder(body string) (part, error) {
 			"onlyname.noext, onlyname.noext.single, ext, name.ext.single, parent, path, dir.1, size and modified", body)
 	}
 	return part{}, fmt.Errorf("unknown placeholder %q; there are file:…, date:…, workflow, index, subject, "+
-		"delivery, record, header.…, context.…, json.… and xml.…", body)
+		"delivery, record, recordType, header.…, context.…, json.… and xml.…", body)
 }
 
 // append adds the part's value, unchanged.

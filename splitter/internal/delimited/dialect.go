@@ -120,7 +120,9 @@ func (s *sample) choose(candidates []*syntax) (trial, *record.Fault) {
 		}
 		switch order := slices.Compare(rank, bestRank); {
 		case order > 0:
-			best, bestRank, rival = t, rank, nil
+			best = t
+			bestRank = rank
+			rival = nil
 		case order == 0:
 			rival = x
 		}

@@ -18,7 +18,7 @@ type input struct {
 	hold       int
 	excerpt    []byte // the beginning of a row that was too large to hold
 	err        error  // why nothing more can be read
-	starved    bool   // bytes were wanted, and err was in the way
+	stopped    bool   // bytes were wanted, but err prevented reading them
 	notTail    int64  // takeTail need not look before this offset
 }
 
@@ -35,7 +35,7 @@ func (in *input) more() bool {
 			return true
 		}
 	}
-	in.starved = true
+	in.stopped = true
 	return false
 }
 
@@ -61,9 +61,9 @@ func (in *input) makeRoom() {
 	in.start = 0
 }
 
-// failure is the read error that stood in the way, if one did.
+// failure is the read error that prevented a read, if one did.
 func (in *input) failure() error {
-	if in.starved && in.err != io.EOF {
+	if in.stopped && in.err != io.EOF {
 		return in.err
 	}
 	return nil

@@ -88,8 +88,9 @@ func lengthBit(length int) uint64 { return 1 << min(length, 63) }
 
 func (b *body) markFirstCells() {
 	const anyLength = math.MaxUint64
+	isTyped := b.column(0).isTyped()
 	for first := range b.firstCells {
-		if b.column(0).isTyped() && (first < '0' || first > '9') && first != '-' {
+		if isTyped && (first < '0' || first > '9') && first != '-' {
 			b.firstCells[first] = anyLength
 		}
 	}
@@ -316,6 +317,8 @@ func (b *body) compareWithSums(row shape) sumMatch {
 
 // judgeAsText finds footers, headings between the rows, and the header of another table.
 func (b *body) judgeAsText(row shape, c comparison, following func() (int, bool)) verdict {
+	// After manyRows full rows, one with a single value is unusual.
+	const manyRows = 10
 	if row.kind(row.first) != text {
 		return verdict{}
 	}
@@ -327,7 +330,7 @@ func (b *body) judgeAsText(row shape, c comparison, following func() (int, bool)
 	// A misplaced text stands where a number or a date belongs, in a row that has little else.
 	isMisplaced := b.column(row.first).isTyped() && (b.isSparse(row) || isShort || c.matching == 0 && (isSetApart || b.width > 1))
 	isHeader := (c.conflicts >= 2 || c.conflicts == 1 && isSetApart) && row.typed == 0 && !b.isSparse(row)
-	isOdd := isLone && isSetApart || !b.gappy && (isLone && (isShort || b.filled > 2) || isSetApart && (isShort || b.isSparse(row)))
+	isOdd := isLone && isSetApart || !b.gappy && (isLone && (isShort || b.filled > 2 && len(b.rows) >= manyRows) || isSetApart && (isShort || b.isSparse(row)))
 	if !isNote && !isMisplaced && !isHeader && !isOdd {
 		return verdict{}
 	}

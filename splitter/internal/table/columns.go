@@ -13,9 +13,11 @@ import (
 // columns are the names of a table's columns.
 type columns struct {
 	names []string
-	keys  [][]byte // what comes before each value in a JSON object: `{"first":"`, `,"second":"`
+	keys  [][]byte // what comes before each value in a JSON object: `,"name":"`
 	// width is the number of members that every object has. Further columns appear only where they have a value.
 	width int
+	// margin is the number of empty columns to the left of the table. They, too, appear only where they have a value.
+	margin int
 	// order gives, for each name, the index of its cell. It is nil if the cells are in the order of the names.
 	order []int
 	// unnamed means that the columns are numbered, and that a longer row adds more.
@@ -55,9 +57,6 @@ func numberedName(index int) string { return "column" + strconv.Itoa(index+1) }
 
 func (c *columns) add(name string) {
 	key := append(make([]byte, 0, len(name)+5), `,"`...)
-	if len(c.keys) == 0 {
-		key[0] = '{'
-	}
 	key = record.AppendEscaped(key, []byte(name), math.MaxInt)
 	c.keys = append(c.keys, append(key, `":"`...))
 	c.names = append(c.names, name)
@@ -87,12 +86,18 @@ func columnsOfHeader(header shape, body *profile, o *Options) (*columns, *record
 	for width > 1 && header.kind(width-1) == empty && body.column(width-1).filled() == 0 {
 		width--
 	}
+	margin := 0
+	for margin < width-1 && header.kind(margin) == empty && body.column(margin).filled() == 0 {
+		margin++
+	}
 	lacksNames := len(body.rows) >= 2 && !slices.ContainsFunc(body.rows, func(row shape) bool { return row.span() <= len(names) })
 	switch {
 	case len(o.Names) > 0 && lacksNames && len(o.Names) == body.width:
 		return newColumns(o.Names), nil
+	case len(o.Names) > 0 && len(o.Names) < width:
+		return matchNames(header, margin, width, o.Names)
 	case len(o.Names) > 0:
-		return matchNames(header, width, o.Names)
+		return matchNames(header, 0, width, o.Names)
 	case lacksNames && body.width == len(names)+1 && hasRowNumbers(header, body):
 		return newColumns(append([]string{""}, names...)), nil
 	case lacksNames:
@@ -102,6 +107,7 @@ func columnsOfHeader(header shape, body *profile, o *Options) (*columns, *record
 	}
 	c := newColumns(names)
 	c.width = width
+	c.margin = margin
 	return c, nil
 }
 
@@ -117,10 +123,12 @@ func hasRowNumbers(header shape, body *profile) bool {
 }
 
 // matchNames applies given names to a header: by name if it has the same ones, and otherwise by position.
-func matchNames(header shape, width int, names []string) (*columns, *record.Fault) {
+func matchNames(header shape, margin, width int, given []string) (*columns, *record.Fault) {
+	names := append(make([]string, margin), given...)
 	if len(names) < width || len(names) > header.width() {
 		return nil, &record.Fault{Line: header.Line, Reason: fmt.Sprintf(
-			"the header %.200q has %d columns but paramNames has %d; correct paramNames, or leave it out to use the header's names", header.Raw, width, len(names))}
+			"the header %.200q has %d columns but paramNames has %d; correct paramNames, or leave it out to use the header's names",
+			header.Raw, width-margin, len(given))}
 	}
 	places := map[string][]int{}
 	for i := range names {
@@ -140,6 +148,7 @@ func matchNames(header shape, width int, names []string) (*columns, *record.Faul
 		places[key] = places[key][1:]
 	}
 	c := newColumns(names)
+	c.margin = margin
 	switch {
 	case moved == "":
 	case len(order) == len(names):

@@ -46,7 +46,8 @@ func (o *Options) weigh(rows []shape) evidence {
 	row, rest := rows[0], rows[1:]
 	e := evidence{named: o.expects(row)}
 	if len(rest) > 1 && rest[0].typed == 0 {
-		if e.below = profileOf(rest[1:], &row); e.below.isUnits(rest[0]) {
+		e.below = profileOf(rest[1:], &row)
+		if e.below.isUnits(rest[0]) {
 			rest = rest[1:]
 		}
 	}

@@ -2,7 +2,7 @@ package table
 
 import "github.com/sftpipe/sftpipe/splitter/internal/record"
 
-// appendObject appends cells as a JSON object with one member for each key.
+// appendObject appends cells to an empty buffer as a JSON object, with one member for each key.
 // It may stop short once out is longer than limit.
 func appendObject(out []byte, keys [][]byte, text []byte, cells []Cell, limit int) []byte {
 	for i, key := range keys {
@@ -19,5 +19,6 @@ func appendObject(out []byte, keys [][]byte, text []byte, cells []Cell, limit in
 		}
 		out = append(out, '"')
 	}
+	out[0] = '{' // in place of the first key's comma
 	return append(out, '}')
 }

@@ -31,6 +31,8 @@ type Options struct {
 	MixedRows bool
 	// Text passes rows on untouched, and ignores their cells.
 	Text bool
+	// Fixed is set, with Text, for a fixed-width file.
+	Fixed *Fixed
 	// RawRows checks rows as usual, but builds no JSON.
 	RawRows bool
 	// Version1 reads as the first version of the splitter's rules did, to finish a file that was begun under them.
@@ -51,10 +53,11 @@ type Reader struct {
 	notes   *record.Notes
 	queue   queue
 
-	started bool
-	columns *columns
-	body    *body // nil if every row is a record
-	short   bool
+	started      bool
+	columns      *columns
+	body         *body // nil if every row is a record
+	short        bool
+	recordLength int // of a fixed-width record, if it is known
 
 	// Of the last record: the row, and its cells in the order of the columns.
 	row       *Row
@@ -62,8 +65,8 @@ type Reader struct {
 	cells     []Cell
 	reordered []Cell
 	out       []byte
+	result    record.Record // a field, since copying it from call to call is a tenth of a short row's time
 	end       Position
-	unended   bool
 }
 
 // NewReader reads the rows of source, and tells notes what it skips.
@@ -93,7 +96,9 @@ func (r *Reader) Resume(at State, seek func() error) error {
 }
 
 // State is the state after the last record. There is none after a row without a line end, which may yet grow.
-func (r *Reader) State() (State, bool) { return State{Position: r.end, Short: r.short}, !r.unended }
+func (r *Reader) State() (State, bool) {
+	return State{Position: r.end, Short: r.short}, !r.result.Unended
+}
 
 // Unnamed tells whether columns were numbered for want of names.
 func (r *Reader) Unnamed() bool {
@@ -145,7 +150,11 @@ func (r *Reader) Next() (record.Record, error) {
 		case fail:
 			return record.Record{}, &record.Fault{Line: r.row.Line, Reason: v.text}
 		default:
-			return r.record(v.text)
+			if fault := r.measure(); fault != nil {
+				return record.Record{}, fault
+			}
+			r.makeRecord(v.text)
+			return r.result, nil
 		}
 	}
 }
@@ -200,41 +209,57 @@ func (r *Reader) skipFooter(kind string) {
 	r.queue.rows = nil
 }
 
-// record makes an event of the current row, or a reject if there is a reason for one.
-func (r *Reader) record(reason string) (record.Record, error) {
+// measure fails a last row that has no line end and is the first to be short.
+func (r *Reader) measure() *record.Fault {
 	row, o := r.row, r.options
-	r.end = row.End
-	r.unended = row.Unended
-	if !o.Text && !o.MixedRows && len(row.Cells) > 0 && len(row.Cells) < r.columns.width {
-		if row.Unended && !r.short {
-			return record.Record{}, &record.Fault{Line: row.Line, CutOff: true, Reason: fmt.Sprintf(
-				"the file looks cut off: its last row has %d of %d values and no line end; if that is a trailer, set skipTrailingLines to 1",
-				len(row.Cells), r.columns.width)}
-		}
-		r.short = true
+	if o.Fixed != nil {
+		return r.measureFixed(row)
 	}
-	switch {
-	case row.Truncated || len(row.Raw) > o.Limits.Event:
-		return r.reject(o.Limits.TooLarge()), nil
-	case row.Flaw != "":
-		return r.reject(row.Flaw), nil
-	case reason != "":
-		return r.reject(reason), nil
-	case o.Text:
-		return r.event(row.Raw), nil
+	if o.Text || o.MixedRows || len(row.Cells) == 0 || len(row.Cells) >= r.columns.width {
+		return nil
 	}
-	return r.object(), nil
+	if row.Unended && !r.short {
+		return &record.Fault{Line: row.Line, CutOff: true, Reason: fmt.Sprintf(
+			"the file looks cut off: its last row has %d of %d values and no line end; if that is a trailer, set skipTrailingLines to 1",
+			len(row.Cells), r.columns.width)}
+	}
+	r.short = true
+	return nil
 }
 
-func (r *Reader) object() record.Record {
-	row, c, limits := r.row, r.columns, r.options.Limits
+// makeRecord makes an event of the current row, or a reject if there is a reason for one.
+func (r *Reader) makeRecord(reason string) {
+	row, o := r.row, r.options
+	r.end = row.End
+	r.result.Payload = row.Raw
+	r.result.Line = row.Line
+	r.result.Unended = row.Unended
+	r.result.Reject = ""
+	r.result.Truncated = false
+	switch {
+	case row.Truncated || len(row.Raw) > o.Limits.Event:
+		r.reject(o.Limits.TooLarge())
+	case row.Flaw != "":
+		r.reject(row.Flaw)
+	case reason != "":
+		r.reject(reason)
+	case !o.Text:
+		r.makeObject()
+	}
+}
+
+func (r *Reader) makeObject() {
+	row, c, o := r.row, r.columns, r.options
 	width := c.width
-	if len(row.Cells) > width {
+	if o.MixedRows && c.unnamed {
+		width = len(row.Cells)
+	} else if len(row.Cells) > width {
 		width = max(width, row.span())
 	}
 	if width > len(c.names) {
-		if !c.unnamed && !r.options.MixedRows {
-			return r.reject(surplusValues(row, width, c.width))
+		if !c.unnamed && !o.MixedRows {
+			r.reject(surplusValues(row, width, c.width))
+			return
 		}
 		c.growTo(width)
 	}
@@ -243,17 +268,22 @@ func (r *Reader) object() record.Record {
 		r.reordered = c.reorder(row.Cells, r.reordered)
 		r.cells = r.reordered
 	}
-	if r.options.RawRows {
-		return r.event(row.Raw)
+	if o.RawRows {
+		return
+	}
+	first := 0
+	for first < min(c.margin, len(row.Cells)) && row.isEmpty(first) {
+		first++
 	}
 	if n := len(row.Raw); n+n/4 > cap(r.out) {
 		r.out = make([]byte, 0, n+n/2+1024) // at once, since append would leave much garbage
 	}
-	r.out = appendObject(r.out[:0], c.keys[:width], row.Text, r.cells, limits.Event)
-	if len(r.out) > limits.Event {
-		return r.reject(limits.TooLarge())
+	r.out = appendObject(r.out[:0], c.keys[first:width], row.Text, r.cells[first:], o.Limits.Event)
+	if len(r.out) > o.Limits.Event {
+		r.reject(o.Limits.TooLarge())
+		return
 	}
-	return r.event(r.out)
+	r.result.Payload = r.out
 }
 
 func surplusValues(row *Row, values, columns int) string {
@@ -265,20 +295,14 @@ func surplusValues(row *Row, values, columns int) string {
 		"and set skipLines or skipTrailingLines if the table has other lines around it", values, there, EscapeHint(row.Raw))
 }
 
-func (r *Reader) event(payload []byte) record.Record {
-	return record.Record{Payload: payload, Line: r.row.Line, Unended: r.row.Unended}
-}
-
 // ExcerptSize is how much is kept of a row that is too large.
 const ExcerptSize = 4 << 10
 
-func (r *Reader) reject(reason string) record.Record {
+func (r *Reader) reject(reason string) {
 	raw, limit := r.row.Raw, r.options.Limits.Event
-	reject := r.event(raw)
-	reject.Reject = reason
-	reject.Truncated = r.row.Truncated || len(raw) > limit
-	if reject.Truncated {
-		reject.Payload = raw[:min(len(raw), limit, ExcerptSize)]
+	r.result.Reject = reason
+	r.result.Truncated = r.row.Truncated || len(raw) > limit
+	if r.result.Truncated {
+		r.result.Payload = raw[:min(len(raw), limit, ExcerptSize)]
 	}
-	return reject
 }

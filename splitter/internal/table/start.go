@@ -142,9 +142,18 @@ func columnsWithoutHeader(rows []shape, o *Options) *columns {
 
 // startText skips the header of rows that are passed on as text. They have no cells, so nothing is guessed.
 func (r *Reader) startText() error {
-	if r.options.Header != HeaderPresent {
-		return nil
+	if r.options.Header == HeaderPresent {
+		if err := r.skipTextHeader(); err != nil {
+			return err
+		}
 	}
+	if r.options.Fixed != nil {
+		return r.startFixed()
+	}
+	return nil
+}
+
+func (r *Reader) skipTextHeader() error {
 	header, err := r.take()
 	if err != nil {
 		return err

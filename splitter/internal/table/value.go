@@ -59,12 +59,18 @@ var (
 
 func kindOf(value []byte) kind {
 	value = bytes.TrimSpace(value)
-	hasDigit := bytes.ContainsAny(value, "0123456789")
+	digits := 0
+	for _, b := range value {
+		if b >= '0' && b <= '9' {
+			digits++
+		}
+	}
+	hasDigit := digits > 0
 	oneWord := bytes.IndexByte(value, ' ') < 0
 	switch {
 	case len(value) == 0:
 		return empty
-	case hasDigit && isNumber(value):
+	case digits == len(value), hasDigit && isNumber(value):
 		return number
 	case hasDigit && isDate(value):
 		return date
