@@ -45,6 +45,7 @@ func (s scope) checkConfig(c *Config) {
 		}
 	}
 	s.checkSharedDirectories(c)
+	s.checkSourceAges(c)
 	for _, name := range slices.Sorted(maps.Keys(c.Sinks)) {
 		sink, w := c.Sinks[name], s.in("sinks").in(name)
 		sink.Name = name

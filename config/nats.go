@@ -2,6 +2,7 @@ package config
 
 import (
 	"log/slog"
+	"maps"
 	"net/url"
 	"os"
 	"slices"
@@ -85,7 +86,6 @@ func (n NATS) Broker(log *slog.Logger) broker.Options {
 		AutoProvision:        n.AutoProvision,
 		EnableFastIngest:     n.EnableFastIngest,
 		AllowVolatileStreams: n.AllowVolatileStreams,
-		MaxAge:               n.MaxAge,
 		MaxBytes:             int64(n.MaxBytes),
 		HistoryAge:           n.HistoryAge,
 		Logger:               log,
@@ -104,6 +104,7 @@ func (s *Source) Events() broker.Events {
 		Subject:      s.Subject.SubjectPattern(s.Name),
 		Stream:       s.Stream,
 		WorkQueue:    s.FileType == FileTypeBinary,
+		MaxAge:       s.MaxAge,
 		DeletesFiles: s.Delete,
 	}
 }
@@ -169,6 +170,27 @@ func (s scope) checkMaxAge(age time.Duration) {
 	const shortest = 100 * time.Millisecond // that the server takes
 	if age > 0 && age < shortest {
 		s.fail("maxAge", "must be at least %s, or 0 for ever", shortest)
+	}
+}
+
+// checkSourceAges gives nats.maxAge to the sources that have none of their own, and refuses two ages for one stream.
+func (s scope) checkSourceAges(c *Config) {
+	var earlier []*Source
+	for _, name := range slices.Sorted(maps.Keys(c.Sources)) {
+		source, w := c.Sources[name], s.in("sources").in(name)
+		w.checkMaxAge(source.MaxAge)
+		if !w.given("maxAge") {
+			source.MaxAge = c.NATS.MaxAge
+		}
+		if !c.NATS.AutoProvision {
+			w.idle("without nats.autoProvision", "maxAge")
+		}
+		for _, other := range earlier {
+			if other.MaxAge != source.MaxAge && broker.Overlaps(other.Events().Subject, source.Events().Subject) {
+				w.fail("maxAge", "differs from that of the source %s, whose events go to the same stream", other.Name)
+			}
+		}
+		earlier = append(earlier, source)
 	}
 }
 

@@ -105,6 +105,8 @@ type Publishing struct {
 	Subject expr.Template `key:"subject" default:"files.${workflow}"`
 	// The stream to create if none covers the subject.
 	Stream string `key:"stream" shown:"SFTPIPE_<WORKFLOW>"` // never empty
+	// How long the stream keeps events, if sftpipe created it.
+	MaxAge time.Duration `key:"maxAge" shown:"nats.maxAge"`
 	// More headers for each event, each an expression.
 	Headers map[string]expr.Template `key:"headers"`
 

@@ -40,8 +40,6 @@ type Options struct {
 	Replicas   int
 	MaxBytes   int64
 	HistoryAge time.Duration
-	// MaxAge is for events whose source gives none.
-	MaxAge time.Duration
 
 	// FreeSpace, if not nil, returns the free bytes on the server's disk.
 	FreeSpace func() (int64, error)
@@ -73,7 +71,8 @@ type Broker struct {
 	secondOnce sync.Once
 	second     *Broker
 
-	updates streamUpdates
+	creating sync.Mutex // makes the creators of streams take turns
+	updates  streamUpdates
 }
 
 // Connect makes one attempt to reach the broker at opts.URL.

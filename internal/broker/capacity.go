@@ -27,9 +27,8 @@ func newCapacity(s *Stream) capacity {
 	return capacity{stream: s, replicasDiverge: s.replicated() && !s.removesMessages() && !s.serverAtLeast(2, 14)}
 }
 
-// take returns an error unless a message fits after the bytes in flight. Where replicas diverge there must be none, as
-// there are none on a replicated chain.
-func (c *capacity) take(ctx context.Context, m *nats.Msg, inFlight int) (err error) {
+// take returns an error unless a message fits after the bytes in flight, which it may have the method commit.
+func (c *capacity) take(ctx context.Context, m *nats.Msg, inFlight int, method method) (err error) {
 	host := c.stream.broker.host
 	if host == nil && !c.replicasDiverge {
 		return nil
@@ -40,7 +39,10 @@ func (c *capacity) take(ctx context.Context, m *nats.Msg, inFlight int) (err err
 	case host != nil:
 		err = c.checkDisk(host, size, int64(inFlight))
 	default:
-		err = c.checkStream(ctx, size)
+		err = method.commit(ctx)
+		if err == nil {
+			err = c.checkStream(ctx, size)
+		}
 	}
 	c.messages--
 	c.bytes -= size

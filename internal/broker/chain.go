@@ -27,9 +27,10 @@ type chain struct {
 	guard *guard
 	inbox *inbox
 
-	// length is how many messages may be in flight. Its limit is 1 on a replicated stream, where each replica checks the
-	// last id by itself, and one that has restarted does not know it. docs/architecture.md has the details.
+	// length is how many messages may be in flight. On a replicated stream each replica checks the last id by itself,
+	// and one that has restarted does not know it. So there the limit is 1, unless atomic batches take the place of chains.
 	length, maxLength int
+	atomic            bool
 
 	pending    []chainMessage  // not yet known to be stored
 	sent       int             // how many of them are in flight
@@ -56,7 +57,10 @@ const retryMark = "~"
 
 func newChain(g *guard, in *inbox) *chain {
 	c := &chain{guard: g, inbox: in, maxLength: longestChain, header: nats.Header{}, deliveries: map[string]bool{}}
-	if g.stream.replicated() {
+	if g.stream.usesAtomicBatches() {
+		c.atomic = true
+		c.maxLength = longestAtomicBatch
+	} else if g.stream.replicated() {
 		c.maxLength = 1
 	}
 	c.length = c.maxLength
@@ -76,8 +80,10 @@ func (c *chain) publish(ctx context.Context, m *nats.Msg) error {
 	added := c.add(m)
 	added.data = append(added.data[:0], m.Data...)
 	c.bytes += len(m.Data)
-	if err := c.send(c.pending); err != nil {
-		return err
+	if !c.atomic {
+		if err := c.send(c.pending); err != nil {
+			return err
+		}
 	}
 	if len(c.pending) >= c.length || c.bytes >= chainBytes {
 		return c.commit(ctx)
@@ -156,10 +162,8 @@ func (c *chain) setHeader(m *chainMessage) {
 
 func (c *chain) commit(ctx context.Context) error {
 	for rest := c.pending; len(rest) > 0; {
-		if err := c.send(rest[:min(len(rest), c.length)]); err != nil {
-			return err
-		}
-		stored, refusal, err := c.awaitAnswers(ctx)
+		some := rest[:min(len(rest), c.length)]
+		stored, refusal, err := c.store(ctx, some)
 		if err != nil {
 			return err
 		}
@@ -171,12 +175,21 @@ func (c *chain) commit(ctx context.Context) error {
 			c.length = min(2*c.length, c.maxLength)
 			continue
 		}
+		if c.atomic && len(some) > 1 && !IsMismatch(refusal) {
+			if hasCode(refusal, atomicDisabled, atomicUnsupportedHeader) {
+				c.maxLength = 1
+			}
+			c.length = 1 // alone, a duplicate is skipped and any other message gets an answer of its own
+			continue
+		}
 		if errors.Is(refusal, errDuplicateNotStored) {
 			rest[0].usedIDs++ // only a replicated stream says so, and there no other message names this id
 		} else if !IsMismatch(refusal) {
 			return refusal
 		}
-		c.length = max(1, stored)
+		if !c.atomic {
+			c.length = max(1, stored)
+		}
 		if err := c.guard.mismatched(ctx, refusal); err != nil {
 			return err
 		}
@@ -192,7 +205,18 @@ func (c *chain) commit(ctx context.Context) error {
 	return nil
 }
 
-// awaitAnswers reads the answers to all that is in flight. It returns how many are stored, and the refusal of the next one.
+// store returns how many of the messages it has stored, and the refusal of the next one.
+func (c *chain) store(ctx context.Context, messages []chainMessage) (stored int, refusal, err error) {
+	if c.atomic && len(messages) > 1 {
+		return c.storeAtomically(ctx, messages)
+	}
+	if err := c.send(messages); err != nil {
+		return 0, nil, err
+	}
+	return c.awaitAnswers(ctx)
+}
+
+// awaitAnswers reads the answers to all that is in flight.
 func (c *chain) awaitAnswers(ctx context.Context) (stored int, refusal, err error) {
 	const idInProcess = 10158
 	for i := range c.sent {

@@ -9,9 +9,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// SlowPath says why publishing to the stream is slow and how to end that. It is empty if the stream has fast ingest.
+// SlowPath says why publishing to the stream is slow and how to end that. It is empty if it is not.
 func (s *Stream) SlowPath() string {
-	if s.Info.Config.AllowBatchPublish {
+	if s.Info.Config.AllowBatchPublish || s.usesAtomicBatches() {
 		return ""
 	}
 	effect := "publishing is slower, and much slower beside other publishers"
@@ -21,6 +21,8 @@ func (s *Stream) SlowPath() string {
 	fix := "upgrade the broker to NATS 2.14 or later, and restart sftpipe"
 	if s.serverAtLeast(2, 14) {
 		fix = fmt.Sprintf("turn it on with: nats stream edit %s --allow-fast", s.Name())
+	} else if s.wantsAtomicBatches(0) {
+		fix = fmt.Sprintf("turn atomic batches on with: nats stream edit %s --allow-batch", s.Name())
 	}
 	return fmt.Sprintf("the stream %s has no fast ingest (allow_batched), so %s; %s", s.Name(), effect, fix)
 }
@@ -161,7 +163,7 @@ func (s *Stream) mayUpdate(ctx context.Context) bool {
 func (c *checker) checkEvents(ctx context.Context, s *Stream, subject string) {
 	config := s.Info.Config
 	switch {
-	case config.AllowBatchPublish:
+	case s.SlowPath() == "":
 	case c.broker.opts.EnableFastIngest && s.serverAtLeast(2, 14) && s.mayUpdate(ctx):
 		c.warn("the stream %s has no fast ingest (allow_batched); sftpipe will turn it on when it starts", s.Name())
 	default:

@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -107,4 +108,19 @@ func TestFencingNoBatchIsHarmless(t *testing.T) {
 	if stored := s.Messages("a.*.>"); len(stored) > 0 {
 		t.Errorf("a fence has stored %+v", stored[0])
 	}
+}
+
+func TestALateAtomicBatchIsRefused(t *testing.T) {
+	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3, AllowAtomicPublish: true, Duplicates: forgetful})
+	old := l.straggler()
+	must(t, store(t.Context(), old.Publisher, "A1", "A2"))
+	must(t, publish(t.Context(), old.Publisher, "A3", "A4", "A5"))
+	old.link.Hold(true)
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	wantError(t, store(stopped, old.Publisher), "canceled")
+	must(t, store(t.Context(), old.takeOver(), "A3", "A4"))
+	l.forget()
+	old.arrive()
+	l.want(records(1, 4)...)
 }

@@ -62,17 +62,16 @@ func (in *inbox) receive(ctx context.Context) (*nats.Msg, error) {
 		ctx, done = in.broker.Request(ctx)
 		defer done()
 	}
-	m, err := in.sub.NextMsgWithContext(ctx)
-	// Only a broken batch overflows the inbox, with a refusal for each message. The first has the cause, and is still there.
-	for errors.Is(err, nats.ErrSlowConsumer) {
-		m, err = in.sub.NextMsgWithContext(ctx)
-	}
-	return m, err
+	return in.sub.NextMsgWithContext(ctx)
 }
 
 // next returns the stream's next answer to a publish.
 func (in *inbox) next(ctx context.Context) (answer, error) {
 	m, err := in.receive(ctx)
+	// Only a broken batch overflows the inbox, with a refusal for each message. The first has the cause, and is still there.
+	for errors.Is(err, nats.ErrSlowConsumer) {
+		m, err = in.receive(ctx)
+	}
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return answer{}, errors.New("the stream is gone, or has no leader")

@@ -17,6 +17,9 @@ import (
 // ErrNoStream means that no stream takes a subject, and none was created.
 var ErrNoStream = errors.New("no stream")
 
+// errStreamsOverlap comes of two streams that were created at the same moment, which a server does not always refuse.
+var errStreamsOverlap = errors.New("two streams would each store every message")
+
 // StreamConfigError means that the configuration cannot work with the streams that exist. Waiting does not fix it.
 type StreamConfigError struct{ Reason string }
 
@@ -31,10 +34,15 @@ func (b *Broker) FindStream(ctx context.Context, subject string) (*Stream, error
 	if len(found) == 0 {
 		return nil, fmt.Errorf("%w takes the subject %s", ErrNoStream, subject)
 	}
-	for _, s := range found {
-		if slices.ContainsFunc(s.Info.Config.Subjects, func(wide string) bool { return Covers(wide, subject) }) {
-			return s, nil
+	for i, s := range found {
+		if !slices.ContainsFunc(s.Info.Config.Subjects, func(wide string) bool { return Covers(wide, subject) }) {
+			continue
 		}
+		if len(found) > 1 {
+			other := found[(i+1)%len(found)]
+			return nil, fmt.Errorf("%w: %s and %s both take %s; delete one", errStreamsOverlap, s.Name(), other.Name(), subject)
+		}
+		return s, nil
 	}
 	config := found[0].Info.Config
 	return nil, &StreamConfigError{fmt.Sprintf(
@@ -128,7 +136,6 @@ func (b *Broker) noticeSpec(workflow string) streamSpec {
 
 // SourceStream returns the stream for a source's events. It creates or updates it as far as the options allow.
 func (b *Broker) SourceStream(ctx context.Context, e Events) (*Stream, error) {
-	e.MaxAge = cmp.Or(e.MaxAge, b.opts.MaxAge)
 	s, err := b.ensure(ctx, e.spec())
 	if err != nil {
 		return nil, err
@@ -177,22 +184,33 @@ func (b *Broker) NoticeStream(ctx context.Context, workflow string) (*Stream, er
 
 func (b *Broker) ensure(ctx context.Context, spec streamSpec) (*Stream, error) {
 	s, err := b.FindStream(ctx, spec.subject)
-	if err == nil {
-		return b.update(ctx, s, spec)
+	if errors.Is(err, ErrNoStream) {
+		if !b.opts.AutoProvision {
+			return nil, fmt.Errorf("%w: create one, or turn nats.autoProvision on", err)
+		}
+		s, err = b.findOrCreate(ctx, spec)
 	}
-	if !errors.Is(err, ErrNoStream) {
+	if err != nil {
 		return nil, err
 	}
-	if !b.opts.AutoProvision {
-		return nil, fmt.Errorf("%w: create one, or turn nats.autoProvision on", err)
+	return b.update(ctx, s, spec)
+}
+
+func (b *Broker) findOrCreate(ctx context.Context, spec streamSpec) (*Stream, error) {
+	b.creating.Lock()
+	defer b.creating.Unlock()
+	s, err := b.FindStream(ctx, spec.subject)
+	if !errors.Is(err, ErrNoStream) {
+		return s, err
 	}
 	createErr := b.create(ctx, spec)
-	// Another workflow or instance may have been quicker, so what counts is what exists now.
+	// Another instance may have been quicker, so what counts is what exists now.
 	s, err = b.FindStream(ctx, spec.subject)
-	if err == nil {
-		return b.update(ctx, s, spec)
-	}
 	switch {
+	case err == nil:
+		return s, nil
+	case createErr == nil && errors.Is(err, errStreamsOverlap):
+		return nil, errors.Join(err, b.DeleteStream(ctx, spec.config.Name)) // the next attempt finds the other
 	case createErr == nil || !errors.Is(err, ErrNoStream):
 		return nil, err
 	case errors.Is(createErr, jetstream.ErrStreamNameAlreadyInUse):

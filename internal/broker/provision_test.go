@@ -2,7 +2,9 @@ package broker_test
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
+	"sync"
 	"testing"
 	"time"
 
@@ -114,5 +116,27 @@ func TestCovers(t *testing.T) {
 		if got := broker.Covers(pair[0], pair[1]); got != want {
 			t.Errorf("Covers(%q, %q) is %t", pair[0], pair[1], got)
 		}
+	}
+}
+
+func TestOneStreamIsCreatedForOneSubject(t *testing.T) {
+	s := natstest.Start(t)
+	instances := []*broker.Broker{s.Connect(), s.Connect(), s.Connect(), s.Connect()}
+	var sources sync.WaitGroup
+	for i := range 40 {
+		sources.Go(func() {
+			var err error
+			for range 100 { // as the supervisor tries again
+				_, err = instances[i%len(instances)].SourceStream(t.Context(), broker.Events{Subject: "a", Stream: fmt.Sprint("S", i)})
+				if err == nil {
+					return
+				}
+			}
+			t.Error(err)
+		})
+	}
+	sources.Wait()
+	if account, err := s.JS.AccountInfo(t.Context()); err != nil || account.Streams != 1 {
+		t.Errorf("%+v, %v", account, err)
 	}
 }

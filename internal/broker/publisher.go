@@ -103,7 +103,7 @@ func (p *Publisher) publish(ctx context.Context, m *nats.Msg) error {
 	if err := p.interest.check(ctx, m.Subject); err != nil {
 		return err
 	}
-	if err := p.capacity.take(ctx, m, p.window.used); err != nil {
+	if err := p.capacity.take(ctx, m, p.window.used, p.method); err != nil {
 		return err
 	}
 	size := len(m.Data) + usualHeaderBytes

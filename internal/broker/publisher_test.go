@@ -160,3 +160,34 @@ func BenchmarkPublisher(b *testing.B) {
 		})
 	}
 }
+
+func TestAtomicBatchesKeepTheOrderOnAReplicatedStream(t *testing.T) {
+	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3, AllowAtomicPublish: true, MaxMsgSize: 1000})
+	checks := 0
+	p := l.publisher(l.Connect(), &lease{id: "L", onCheck: func() { checks++ }}, nil)
+	must(t, store(t.Context(), p, records(1, 2500)...))
+	if checks > 20 {
+		t.Errorf("2,500 events took %d round trips", checks)
+	}
+	l.intrude()
+	must(t, store(t.Context(), p, records(2495, 2600)...)) // the first are duplicates
+	large := message("A2603")
+	large.Data = make([]byte, 2000)
+	err := errors.Join(publish(t.Context(), p, "A2601", "A2602"), p.Publish(t.Context(), large), store(t.Context(), p, "A2604"))
+	wantError(t, err, "exceeds maximum")
+	l.want(records(1, 2602)...)
+}
+
+func TestTheLargestMessagesFitIntoAnAtomicBatch(t *testing.T) {
+	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3, AllowAtomicPublish: true, MaxMsgSize: 1000})
+	p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
+	for i := range 3 {
+		m := &nats.Msg{Subject: "ours", Header: nats.Header{wire.FileDelivery: {wire.NewID()}, wire.FileRecord: {strconv.Itoa(1e12 + i)}}}
+		m.Data = make([]byte, 1000-broker.Size(m))
+		must(t, p.Publish(t.Context(), m))
+	}
+	must(t, store(t.Context(), p))
+	if stored := l.Messages("ours"); len(stored) != 3 || stored[2].Header.Get("Nats-Batch-Commit") == "" {
+		t.Errorf("%d are stored, or not as one batch", len(stored))
+	}
+}

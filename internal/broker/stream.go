@@ -87,10 +87,18 @@ func (s *Stream) InactiveThreshold(wanted time.Duration) time.Duration {
 
 // serverAtLeast is Broker.AtLeast for the server that holds the stream, which behind a leaf node may be of another version.
 func (s *Stream) serverAtLeast(major, minor int) bool {
-	if version := s.Info.Config.Metadata["_nats.ver"]; version != "" { // from NATS 2.11
-		return versionAtLeast(version, major, minor)
+	if s.Info.Config.Metadata[serverVersionKey] != "" {
+		return HeldByAtLeast(s.Info, major, minor)
 	}
 	return !s.remote() && s.broker.AtLeast(major, minor)
+}
+
+// serverVersionKey is in the metadata that a server reports for a stream, from NATS 2.11.
+const serverVersionKey = "_nats.ver"
+
+// HeldByAtLeast reports whether the server that described a stream says that it is of a given version or later.
+func HeldByAtLeast(info *jetstream.StreamInfo, major, minor int) bool {
+	return versionAtLeast(info.Config.Metadata[serverVersionKey], major, minor)
 }
 
 // removesMessages reports whether a message may leave the stream as soon as it is read.
@@ -202,11 +210,8 @@ func call[Request, Answer any](ctx context.Context, s *Stream, operation string,
 	if err != nil {
 		return fmt.Errorf("ask the stream %s: %w", s.Name(), s.broker.Explain(err))
 	}
-	var failure struct {
-		Error *jetstream.APIError `json:"error"`
-	}
-	if err := json.Unmarshal(reply.Data, &failure); err == nil && failure.Error != nil {
-		return fmt.Errorf("ask the stream %s: %w", s.Name(), failure.Error)
+	if err := refusalIn(reply.Data); err != nil {
+		return fmt.Errorf("ask the stream %s: %w", s.Name(), err)
 	}
 	return json.Unmarshal(reply.Data, answer)
 }

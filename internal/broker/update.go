@@ -77,6 +77,7 @@ func (s *Stream) wantedLimits(spec streamSpec) limits {
 // streamChange holds the fields of a stream's configuration that are to change.
 type streamChange struct {
 	AllowBatched bool                     `json:"allow_batched,omitempty"`
+	AllowAtomic  bool                     `json:"allow_atomic,omitempty"`
 	MaxAge       *time.Duration           `json:"max_age,omitempty"`
 	Duplicates   time.Duration            `json:"duplicate_window,omitempty"`
 	MaxBytes     int64                    `json:"max_bytes,omitempty"`
@@ -117,7 +118,17 @@ func (b *Broker) update(ctx context.Context, s *Stream, spec streamSpec) (*Strea
 	} else if b.opts.EnableFastIngest && s.serverAtLeast(2, 14) {
 		updates = append(updates, fastIngest)
 	}
+	if b.opts.AutoProvision && s.Own() && s.wantsAtomicBatches(b.opts.Replicas) {
+		updates = append(updates, streamUpdate{"turned atomic batches (allow_atomic) on", func(*Stream) (streamChange, error) {
+			return streamChange{AllowAtomic: true}, nil
+		}})
+	}
 	return s.apply(ctx, updates)
+}
+
+// wantsAtomicBatches reports whether they are the only way to have more than one event in flight, and are not on yet.
+func (s *Stream) wantsAtomicBatches(replicas int) bool {
+	return max(s.Info.Config.Replicas, replicas) > 1 && !s.Info.Config.AllowAtomicPublish && s.serverAtLeast(2, 12) && !s.serverAtLeast(2, 14)
 }
 
 func (b *Broker) updateBucket(ctx context.Context, name string) error {

@@ -38,6 +38,8 @@ type layout struct {
 	chained    bool   // the stream has no fast ingest
 	old        bool   // the broker is rig.OldNATS, which has none either
 	cluster    bool   // three nodes, and as many replicas
+	atomic     bool   // the stream allows atomic batches
+	restricted bool   // sftpipe has only the permissions that the manual lists
 	workQueue  bool
 	crowded    bool // another publisher keeps the stream busy
 	distribute bool // three instances share the files
@@ -99,13 +101,21 @@ func newPipe(t *testing.T, l layout) *pipe {
 	if l.cluster {
 		options.Nodes = 3
 	}
+	if l.restricted {
+		options.Config = leastPermissions(t)
+	}
 	p.broker = rig.StartNATS(t, options)
+	if l.restricted {
+		_, err := p.broker.JS.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "sftpipe"})
+		check(t, err)
+	}
 	p.configure(p.streamConfig())
 	if !l.distribute {
 		for name, subject := range map[string]string{"SFTPIPE_REJECTS": "sftpipe.rejects.>", "SFTPIPE_NOTICES": "sftpipe.notices.>"} {
 			c := p.streamConfig()
 			p.configure(jetstream.StreamConfig{
-				Name: name, Subjects: []string{subject}, Replicas: c.Replicas, AllowBatchPublish: c.AllowBatchPublish, Duplicates: shortestWindow,
+				Name: name, Subjects: []string{subject}, Replicas: c.Replicas, AllowBatchPublish: c.AllowBatchPublish,
+				AllowAtomicPublish: c.AllowAtomicPublish, Duplicates: shortestWindow,
 			})
 		}
 	}
@@ -133,7 +143,7 @@ func newPipe(t *testing.T, l layout) *pipe {
 func (p *pipe) streamConfig() jetstream.StreamConfig {
 	c := jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{"events.*"}, Replicas: len(p.broker.Nodes), Discard: jetstream.DiscardNew,
-		AllowBatchPublish: !p.chained && !p.old,
+		AllowBatchPublish: !p.chained && !p.old, AllowAtomicPublish: p.atomic,
 	}
 	if p.workQueue {
 		c.Retention, c.RePublish = jetstream.WorkQueuePolicy, &jetstream.RePublish{Source: eventSubject, Destination: "copies"}
@@ -180,7 +190,7 @@ func (p *pipe) crowd() {
 
 const (
 	baseConfig = `
-nats: {url: "nats://%s", replicas: %d, enableFastIngest: false}
+nats: {url: "nats://%s", replicas: %d, enableFastIngest: false, inboxPrefix: _INBOX_sftpipe}
 checkpoint: {leaseTimeout: %s}
 http: {listen: %q}
 sources:
@@ -206,7 +216,11 @@ func (p *pipe) addInstance() {
 	}
 	in.tap.start(p.t)
 	login := fmt.Sprintf(`username: %s, password: %q, strictHostKeyChecking: "no", soTimeout: 3s, reconnectDelay: 50ms`, in.sftp.User, in.sftp.Password)
-	text := fmt.Sprintf(baseConfig, in.tap.addr, len(p.broker.Nodes), p.lease, in.http, in.sftp.URL("in/"), login, p.distribute, p.abreast)
+	addr := in.tap.addr
+	if p.restricted {
+		addr = "sftpipe:secret@" + addr
+	}
+	text := fmt.Sprintf(baseConfig, addr, len(p.broker.Nodes), p.lease, in.http, in.sftp.URL("in/"), login, p.distribute, p.abreast)
 	if !p.noSink {
 		text += fmt.Sprintf(sinkConfig, in.sftp.URL("out/"), login, p.rotate)
 	}

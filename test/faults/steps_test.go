@@ -28,7 +28,7 @@ func (l layout) has(s step) bool {
 	case commit, fence:
 		return !chained
 	case event, readOn:
-		return !chained || !l.cluster // there each is a first event, and a long file would take too long
+		return !chained || !l.cluster || l.atomic // there each is a first event, and a long file would take too long
 	case acknowledge:
 		return l.workQueue
 	}

@@ -158,6 +158,7 @@ func TestStorm(t *testing.T) {
 		"distributed":             {layout{distribute: true}, 7, 20_000},
 		"cluster":                 {layout{cluster: true}, 4, 8_000},
 		"cluster, no fast ingest": {layout{cluster: true, chained: true}, 1, 60},
+		"cluster, atomic batches": {layout{cluster: true, chained: true, atomic: true}, 2, 8_000},
 		"cluster, old server":     {layout{cluster: true, old: true}, 1, 60},
 	} {
 		t.Run(name, func(t *testing.T) {
