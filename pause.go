@@ -66,7 +66,7 @@ func (c *Client) liveHolder(ctx context.Context, workflow string) (*checkpoint.H
 	return nil, err
 }
 
-// awaitResume returns errPaused when the workflow's record has changed. A single run does not wait.
+// awaitResume returns errPaused when the workflow's record has changed. A single run waits only for a backup.
 func (s *supervisor) awaitResume(ctx context.Context, record checkpoint.Workflow) error {
 	s.server.Disconnect()
 	if !s.board.Report().Paused {
@@ -74,11 +74,15 @@ func (s *supervisor) awaitResume(ctx context.Context, record checkpoint.Workflow
 	}
 	s.board.Reset()
 	s.board.SetPaused(true)
-	if s.once() {
+	var recheck <-chan time.Time
+	if record.Held() {
+		recheck = time.After(time.Second) // a hold may expire, and a single run does not watch the record
+	} else if s.once() {
 		return nil
 	}
 	select {
 	case <-ctx.Done():
+	case <-recheck:
 	case <-s.recordChanged:
 	}
 	return errPaused

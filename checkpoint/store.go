@@ -58,7 +58,15 @@ type Store struct {
 
 // Open returns the store in a bucket, which it creates if need be.
 func Open(ctx context.Context, b *broker.Broker, bucket string) (*Store, error) {
-	return open(ctx, b, bucket, true)
+	s, err := open(ctx, b, bucket, true)
+	if err != nil {
+		return nil, err
+	}
+	restoring, err := s.Restoring(ctx)
+	if restoring {
+		return nil, ErrRestoreUnfinished
+	}
+	return s, err
 }
 
 // Find is Open for those who must change nothing. It fails with ErrNoBucket where there is none.

@@ -14,6 +14,8 @@ type Workflow struct {
 	// Feed says what the workflow reads and where it delivers. It is set at each start.
 	Feed   string `json:"feed,omitempty"`
 	Paused bool   `json:"paused,omitempty"`
+	// HeldUntil is set, and renewed, while a backup is taken.
+	HeldUntil time.Time `json:"heldUntil,omitzero"`
 	// Forgotten means that the operator has removed its progress, so that it may start from nothing.
 	Forgotten bool `json:"forgotten,omitempty"`
 	// RenamedTo is the workflow that has taken over its progress.
@@ -23,12 +25,18 @@ type Workflow struct {
 }
 
 // Halted reports whether no instance may run the workflow.
-func (w Workflow) Halted() bool { return w.Paused || w.RenamedTo != "" }
+func (w Workflow) Halted() bool { return w.Paused || w.RenamedTo != "" || w.Held() }
+
+// Held reports whether a backup is being taken. It compares two machines' clocks, so the backup checks that nothing ran.
+func (w Workflow) Held() bool { return time.Now().Before(w.HeldUntil) }
 
 // WhyHalted says why a halted workflow does not run, and what changes that.
 func (w Workflow) WhyHalted(name string) string {
 	if w.RenamedTo != "" {
 		return fmt.Sprintf("renamed to %s; give it that name in the configuration", w.RenamedTo)
+	}
+	if !w.Paused {
+		return "held until a backup has been taken"
 	}
 	return fmt.Sprintf(`paused until "sftpipe resume %s"`, name)
 }
