@@ -184,7 +184,7 @@ func (c *checker) checkEvents(ctx context.Context, s *Stream, subject string) {
 		return
 	}
 	c.permissions = append(c.permissions, s.apiSubject("CONSUMER.LIST"))
-	if err := s.Keeps(ctx, subject); err != nil {
+	if err := s.checkAnyInterest(ctx, subject); err != nil {
 		c.fail(err)
 	} else if (&interest{stream: s}).check(ctx, subject) != nil {
 		c.warn("the consumers of the interest stream %s cover only a part of %s; a file waits at an event that none of them takes", s.Name(), subject)

@@ -85,7 +85,7 @@ func (l *fixture) stream(b *broker.Broker) *broker.Stream {
 }
 
 func (l *fixture) publisher(b *broker.Broker, holder *lease, late func(*broker.Stored) bool) *broker.Publisher {
-	p, err := l.stream(b).Publisher("ours", holder, late)
+	p, err := l.stream(b).Publisher(holder, late)
 	must(l.t, err)
 	l.t.Cleanup(p.Close)
 	return p

@@ -81,8 +81,8 @@ func (in *interest) listConsumers(ctx context.Context) error {
 	return nil
 }
 
-// Keeps returns a *NoConsumerError if the stream would discard all that is published on a subject, which may hold wildcards.
-func (s *Stream) Keeps(ctx context.Context, subject string) error {
+// checkAnyInterest returns a *NoConsumerError if the stream would discard all that is published on a subject, which may hold wildcards.
+func (s *Stream) checkAnyInterest(ctx context.Context, subject string) error {
 	if s.Info.Config.Retention != jetstream.InterestPolicy {
 		return nil
 	}

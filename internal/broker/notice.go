@@ -109,22 +109,6 @@ func (w *NoticeWriter) publishAfter(ctx context.Context, last uint64, n Notice) 
 	return w.broker.Store(ctx, m, jetstream.WithExpectLastSequencePerSubject(last))
 }
 
-// Announce stores a notice unless it is the workflow's last of its kind already. NoticeWriter replaces it.
-func (s *Stream) Announce(ctx context.Context, id string, n wire.Notice) error {
-	m, err := NoticeMessage(id, n)
-	if err != nil {
-		return err
-	}
-	last, err := s.Last(ctx, m.Subject)
-	if err != nil || last != nil && last.Header.Get(jetstream.MsgIDHeader) == id {
-		return err
-	}
-	if _, err := s.broker.Store(ctx, m); err != nil {
-		return fmt.Errorf("send the notice %s: %w", n.Kind, err)
-	}
-	return nil
-}
-
 // Store publishes one message, and returns its sequence once it is stored.
 func (b *Broker) Store(ctx context.Context, m *nats.Msg, conditions ...jetstream.PublishOpt) (uint64, error) {
 	ctx, done := b.Request(ctx)

@@ -62,7 +62,7 @@ type method interface {
 //
 // late, if not nil, recognises the messages of a predecessor whose work was recovered up to that point. Should one of
 // them still arrive, the Publisher fails, since the recovery has missed it.
-func (s *Stream) Publisher(_ string, lease Lease, late func(*Stored) bool) (*Publisher, error) {
+func (s *Stream) Publisher(lease Lease, late func(*Stored) bool) (*Publisher, error) {
 	if err := s.checkAcknowledges(); err != nil {
 		return nil, err
 	}

@@ -109,7 +109,7 @@ func TestAStreamThatWouldDiscardIsRefused(t *testing.T) {
 		l.want("A1")
 	})
 	l := newFixture(t, natstest.Start(t), jetstream.StreamConfig{NoAck: true})
-	_, err := l.stream(l.Connect()).Publisher("ours", &lease{}, nil)
+	_, err := l.stream(l.Connect()).Publisher(&lease{}, nil)
 	wantError(t, err, "no_ack")
 }
 

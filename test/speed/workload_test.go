@@ -54,6 +54,7 @@ func BenchmarkWorkload(b *testing.B) {
 				own := l.measure(b)
 				b.ReportMetric(own.rate(), "events/s")
 				b.ReportMetric(float64(own.cpu.Microseconds())/float64(own.done), "cpu-µs/event")
+				b.ReportMetric(float64(own.brokerCPU.Microseconds())/float64(own.done), "broker-µs/event")
 				b.ReportMetric(own.peakMiB, "peak-MiB")
 				if l.ofLimit {
 					w := newWorld(b, 0)

@@ -131,6 +131,7 @@ func (w *world) finishedBytes(dir string) (size int) {
 type outcome struct {
 	done      int
 	took, cpu time.Duration
+	brokerCPU time.Duration
 	peakMiB   float64
 }
 
@@ -138,16 +139,27 @@ func (o outcome) rate() float64 { return float64(o.done) / o.took.Seconds() }
 
 // race times a process from its start until it is finished or patience runs out, and then kills it.
 func (w *world) race(finished func() bool, patience time.Duration, program string, args ...string) (o outcome) {
-	began := time.Now()
+	brokerBefore, began := w.brokerTime(), time.Now()
 	p := rig.Start(w.b, program, args...)
 	for !finished() && !p.Exited() && time.Since(began) < patience {
 		time.Sleep(10 * time.Millisecond)
 		o.peakMiB = max(o.peakMiB, peakMiB(p))
 	}
 	o.took = time.Since(began)
+	o.brokerCPU = w.brokerTime() - brokerBefore
 	p.Kill()
 	o.cpu = p.Wait().UserTime() + p.Wait().SystemTime()
 	return o
+}
+
+// brokerTime is the processor time that the broker's live nodes have used so far.
+func (w *world) brokerTime() (total time.Duration) {
+	for _, node := range w.nats.Nodes {
+		if !node.Exited() {
+			total += processorTime(w.b, node.Process)
+		}
+	}
+	return total
 }
 
 // run races sftpipe, which must reach the goal exactly. With --once, the time is that until it exits.

@@ -50,7 +50,7 @@ func publish(ctx context.Context, b *broker.Broker, maxAge time.Duration, count 
 	if err := stream.Fence(ctx, "a", lease{}.ID()); err != nil {
 		return err
 	}
-	p, err := stream.Publisher("a", lease{}, nil)
+	p, err := stream.Publisher(lease{}, nil)
 	if err != nil {
 		return err
 	}

@@ -153,7 +153,7 @@ func (w *Writer) open(ctx context.Context) error {
 		return err
 	}
 	w.limit = stream.MaxMessage()
-	w.publisher, err = stream.Publisher(subject, w.opts.Lease, func(m *broker.Stored) bool {
+	w.publisher, err = stream.Publisher(w.opts.Lease, func(m *broker.Stored) bool {
 		_, ours := w.idOf(m)
 		return ours
 	})

@@ -134,7 +134,7 @@ func (j *Journal) startPublishers(recovered orphans) (err error) {
 	if len(recovered) > 0 {
 		late = func(m *broker.Stored) bool { return recovered[deliveryOf(m)] != nil }
 	}
-	start := func(t topic) (*broker.Publisher, error) { return t.stream.Publisher(t.subject, j.deps.Lease, late) }
+	start := func(t topic) (*broker.Publisher, error) { return t.stream.Publisher(j.deps.Lease, late) }
 	if j.events, err = start(j.streams.events); err != nil {
 		return err
 	}
