@@ -11,8 +11,8 @@ import (
 type Sink struct {
 	// Run names the attempt that wrote the record last.
 	Run string `json:"run"`
-	// Server is the account and address at which Open and Sealed were written. Format 1 did not record it.
-	Server  string     `json:"server,omitempty"`
+	// Server is where Open and Sealed were written. Format 1 did not record it.
+	Server  SinkServer `json:"server,omitzero"`
 	Stream  SinkStream `json:"stream"`
 	Through Place      `json:"through"`
 	// Index is the last number that was given to a sealed file.
@@ -40,6 +40,14 @@ func (s Sink) ReadAfter() uint64 {
 		after = min(after, d.First-1)
 	}
 	return after
+}
+
+// SinkServer says whose files a path refers to. All of it is empty for a local folder, apart from Local.
+type SinkServer struct {
+	Local   bool   `json:"local,omitempty"`
+	User    string `json:"user,omitempty"`
+	Address string `json:"address,omitempty"`
+	HostKey string `json:"hostKey,omitempty"`
 }
 
 // SinkVanished is a temporary file that was gone before its rename.
@@ -74,6 +82,8 @@ type SinkFiles struct {
 	ID     string     `json:"id,omitempty"`
 	Opened time.Time  `json:"opened,omitzero"`
 	Files  []SinkFile `json:"files,omitempty"`
+	// Unrenamed says that a rename was refused, and that none of these sealed files has had its name.
+	Unrenamed bool `json:"unrenamed,omitempty"`
 }
 
 // SinkFile is one file of a sink, with all its names resolved, so that a change of options cannot mislead a recovery.

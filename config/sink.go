@@ -118,9 +118,6 @@ func (s *Sink) Output() (*transform.Output, error) {
 	})
 }
 
-// Account names the server and the user, which together say whose files a path refers to.
-func (s *Sink) Account() string { return s.Username + "@" + s.URL.Addr() }
-
 type (
 	// Deliver says where a new sink starts.
 	Deliver string

@@ -273,10 +273,28 @@ func TestAnotherAddressOfTheSameServerRepeatsNothing(t *testing.T) {
 		w.sftp.Put("out/.keep", nil)
 		w.publish("a")
 		w.killAfterStart(w.sink(""), at)
+		collected := w.collect()
 		w.sftp.Addr = sftptest.StartLink(t, w.sftp.Addr, 0).Addr
 		w.once("")
-		want(t, "files", w.written(), ".keep=", "export-000001.txt=a\n")
+		want(t, "files", append(collected, w.collect()...), "export-000001.txt=a\n")
 		want(t, "files created", []int{w.sftp.Requests(sftptest.Create)}, 1)
+	}
+}
+
+func TestARefusedFileIsWrittenAgainOnANewServerWithTheOldKey(t *testing.T) {
+	t.Parallel()
+	for _, attempts := range []int{1, 2} {
+		w := newWorld(t, jetstream.WorkQueuePolicy)
+		w.publish("a")
+		w.refuse(sftptest.Rename)
+		for range attempts {
+			wantError(t, w.drain(w.sink("")), "permission denied")
+		}
+		w.refuse()
+		w.sftp.Remove("out/" + w.sftp.Files("out")[0])
+		w.sftp.Addr = sftptest.StartLink(t, w.sftp.Addr, 0).Addr
+		w.once("")
+		want(t, "files", w.written(), "export-000001.txt=a\n")
 	}
 }
 

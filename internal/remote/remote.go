@@ -76,6 +76,9 @@ type Conn interface {
 	// Chmod sets the permission bits of a file.
 	Chmod(ctx context.Context, name string, mode fs.FileMode) error
 
+	// HostKey returns the fingerprint of the server's host key, or "" if there is none. It is the same at every address
+	// of one server.
+	HostKey() string
 	// Done is closed when the connection has ended.
 	Done() <-chan struct{}
 	// Err returns nil while the connection lives, and then an [ErrConnection] that says why it ended.

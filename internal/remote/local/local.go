@@ -60,6 +60,9 @@ type Conn struct{ done chan struct{} }
 // Done implements remote.Conn.
 func (c *Conn) Done() <-chan struct{} { return c.done }
 
+// HostKey implements remote.Conn. A local folder has none.
+func (*Conn) HostKey() string { return "" }
+
 // Err implements remote.Conn.
 func (c *Conn) Err() error {
 	select {

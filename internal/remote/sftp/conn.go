@@ -32,6 +32,7 @@ const closeTimeout = time.Second
 // Conn is one SFTP session, and implements remote.Conn.
 type Conn struct {
 	client  *ssh.Client
+	hostKey string // its fingerprint
 	sftp    *sftp.Client
 	pipe    *pipe
 	slots   chan struct{} // a token for each request in flight; blocked senders are served in order
@@ -108,6 +109,9 @@ func (c *Conn) startSession() error {
 
 // Done implements remote.Conn.
 func (c *Conn) Done() <-chan struct{} { return c.done }
+
+// HostKey implements remote.Conn.
+func (c *Conn) HostKey() string { return c.hostKey }
 
 // Err implements remote.Conn.
 func (c *Conn) Err() error {

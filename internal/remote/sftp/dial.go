@@ -31,11 +31,14 @@ func (e *mismatchError) Error() string {
 // dial makes one attempt to connect.
 func (s *Server) dial(ctx context.Context) (*Conn, error) {
 	var c *Conn
-	err := s.logIn(ctx, func(client *ssh.Client) (err error) {
+	var hostKey ssh.PublicKey
+	err := s.logIn(ctx, func(client *ssh.Client, offered ssh.PublicKey) (err error) {
+		hostKey = offered
 		c, err = newConn(client, s.options, &s.habits)
 		return err
 	})
 	if err == nil {
+		c.hostKey = ssh.FingerprintSHA256(plainKey(hostKey))
 		return c, nil
 	}
 	if c != nil { // the time ran out at the last moment
@@ -45,7 +48,7 @@ func (s *Server) dial(ctx context.Context) (*Conn, error) {
 }
 
 // logIn connects, checks the host key and logs in. It then calls use, still within connectTimeout.
-func (s *Server) logIn(ctx context.Context, use func(*ssh.Client) error) error {
+func (s *Server) logIn(ctx context.Context, use func(client *ssh.Client, hostKey ssh.PublicKey) error) error {
 	read, err := s.options.readCredentials()
 	if err != nil {
 		return unusable(err)
@@ -65,7 +68,8 @@ func (s *Server) logIn(ctx context.Context, use func(*ssh.Client) error) error {
 			attempt.configure(config)
 			client, channels, requests, err := ssh.NewClientConn(conn, s.options.Addr, config)
 			if err == nil {
-				return use(ssh.NewClient(client, channels, requests))
+				offered, _ := h.hostKey()
+				return use(ssh.NewClient(client, channels, requests), offered)
 			}
 			if _, refused := h.hostKey(); refused != nil {
 				return refused

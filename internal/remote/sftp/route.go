@@ -69,7 +69,7 @@ func (s *Server) dialTCP(ctx context.Context) (net.Conn, error) {
 
 func (s *Server) logInAsJumpHost(ctx context.Context) (*ssh.Client, error) {
 	var client *ssh.Client
-	err := s.logIn(ctx, func(c *ssh.Client) error {
+	err := s.logIn(ctx, func(c *ssh.Client, _ ssh.PublicKey) error {
 		client = c
 		return nil
 	})

@@ -61,6 +61,9 @@ func (c *Committer) checkFree(s server, f checkpoint.SinkFile) error {
 
 // checkAccount comes before the first file of a run is written. It fails if the file could not get its name.
 func (c *Committer) checkAccount(f *File) error {
+	if err := c.checkServer(f.server); err != nil {
+		return err
+	}
 	record := c.store.get()
 	if record.Vanished.Path != "" {
 		return c.probeReceiver(f, record.Vanished.Path)

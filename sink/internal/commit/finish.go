@@ -192,11 +192,7 @@ func (c *Committer) announce(count int) error {
 		return err
 	}
 	err = c.store.save(func(r *checkpoint.Sink) {
-		rest := r.Sealed.Files[count:]
-		r.Sealed = checkpoint.SinkFiles{}
-		if len(rest) > 0 {
-			r.Sealed = checkpoint.SinkFiles{ID: wire.NewID(), Files: rest}
-		}
+		r.Sealed = checkpoint.SinkFiles{ID: wire.NewID(), Files: r.Sealed.Files[count:]}
 	})
 	if err == nil {
 		c.opts.Board.Clear(health.Ended)

@@ -17,62 +17,95 @@ func (c *Committer) Recover() error {
 		return err
 	}
 	cfg := c.opts.Config
-	moved := record.Server != "" && record.Server != cfg.Account()
-	if moved || cfg.NoTempFile || record.Vanished.TempFileName != cfg.TempFileName.String() {
+	if cfg.NoTempFile || record.Vanished.TempFileName != cfg.TempFileName.String() {
 		record.Vanished = checkpoint.SinkVanished{}
 	}
 	// From this write on no earlier run can seal, so its open files are safe to remove.
 	record.Run = c.opts.Lease.ID()
-	if !moved {
-		record.Server = cfg.Account()
-	}
 	if err := c.store.save(func(r *checkpoint.Sink) { *r = record }); err != nil {
 		return err
-	}
-	if moved {
-		if err := c.changeServer(); err != nil {
-			return err
-		}
 	}
 	return c.finishSealed()
 }
 
 func (c *Committer) finishSealed() error {
-	files := c.store.get().Sealed.Files
-	if len(files) == 0 {
+	if len(c.store.get().Sealed.Files) == 0 {
 		return nil
+	}
+	s, err := c.connect()
+	if err != nil {
+		return err
+	}
+	if err := c.checkServer(s); err != nil {
+		return err
+	}
+	sealed := c.store.get().Sealed
+	if sealed.Unrenamed {
+		if err := c.store.save(func(r *checkpoint.Sink) { r.Sealed.Unrenamed = false }); err != nil {
+			return err
+		}
 	}
 	if err := c.opts.Broker.Sync(); err != nil {
 		return err
 	}
-	for rest := files; len(rest) > 0; {
-		size := 1
-		for size < len(rest) && rest[size].Index == rest[0].Index {
-			size++
+	for rest := sealed.Files; len(rest) > 0; {
+		group := firstGroup(rest)
+		if err := c.renameGroup(group, renameRecovered); err != nil {
+			return errors.Join(err, c.noteUnrenamed(s))
 		}
-		if err := c.renameGroup(rest[:size], renameRecovered); err != nil {
-			return err
-		}
-		rest = rest[size:]
+		rest = rest[len(group):]
 	}
-	return c.announce(len(files))
+	return c.announce(len(sealed.Files))
 }
 
-// changeServer deals with the files that the checkpoint has at another address or account than the options name. A
-// temporary file that is missing here was never delivered here.
-func (c *Committer) changeServer() error {
-	record := c.store.get()
-	sameFiles, err := c.showsAny(record.Sealed.Files)
+// firstGroup returns the sealed files that are renamed before all others.
+func firstGroup(files []checkpoint.SinkFile) []checkpoint.SinkFile {
+	for i, f := range files {
+		if f.Index != files[0].Index {
+			return files[:i]
+		}
+	}
+	return files
+}
+
+// noteUnrenamed follows a rename that failed. It records that no sealed file has had its name, if the server shows that.
+func (c *Committer) noteUnrenamed(s server) error {
+	group := firstGroup(c.store.get().Sealed.Files)
+	mayHaveName := func(f checkpoint.SinkFile) bool { return f.File.Temp == "" || !s.exists(f.File.Temp) }
+	if len(group) == 0 || slices.ContainsFunc(group, mayHaveName) {
+		return nil
+	}
+	return c.store.save(func(r *checkpoint.Sink) { r.Sealed.Unrenamed = true })
+}
+
+// checkServer compares the server with the one that the checkpoint's paths refer to, and deals with a change. A
+// temporary file that another server lacks was not delivered there.
+func (c *Committer) checkServer(s server) error {
+	cfg, record := c.opts.Config, c.store.get()
+	was := record.Server
+	now := checkpoint.SinkServer{Local: cfg.URL.IsLocal(), User: cfg.Username, Address: cfg.URL.Addr(), HostKey: s.conn.HostKey()}
+	if was == now {
+		return nil
+	}
+	// A server may change its key, and have several addresses. But one that replaces another may also take over its key.
+	sameAddress := was == checkpoint.SinkServer{} || was.User == now.User && was.Address == now.Address
+	sameKey := was.User == now.User && was.HostKey == now.HostKey
+	if sameAddress || sameKey && !record.Sealed.Unrenamed {
+		c.store.edit(func(r *checkpoint.Sink) { r.Server = now })
+		return nil
+	}
+	sameFiles, err := showsAny(s, record.Sealed.Files)
 	if err != nil {
 		return err
 	}
 	if !sameFiles && len(record.Sealed.Files) > 0 {
 		c.opts.Logger.Warn("url names another server: files that were waiting for their names on the old one are written again",
-			"old", record.Server, "first", record.Sealed.Files[0].Name.String())
+			"old", was.Address, "first", record.Sealed.Files[0].Name.String())
 	}
 	c.opts.Memory.newServer = true
 	return c.store.save(func(r *checkpoint.Sink) {
-		r.Server = c.opts.Config.Account()
+		r.Server = now
+		r.Vanished = checkpoint.SinkVanished{}
 		// Here, what has the final name of an open file may be somebody else's.
 		r.Open.Files = slices.DeleteFunc(slices.Clone(r.Open.Files), func(f checkpoint.SinkFile) bool { return f.File.Temp == "" })
 		if !sameFiles {
@@ -82,24 +115,17 @@ func (c *Committer) changeServer() error {
 }
 
 // showsAny reports whether the server has any of the sealed files, as it does if only its address has changed.
-func (c *Committer) showsAny(files []checkpoint.SinkFile) (bool, error) {
-	if len(files) == 0 {
-		return false, nil
-	}
-	s, err := c.connect()
-	if err != nil {
-		return false, err
-	}
+func showsAny(s server, files []checkpoint.SinkFile) (bool, error) {
 	for _, f := range files {
 		if f.File.Temp == "" {
 			continue
 		}
-		_, err := s.conn.Stat(c.ctx, string(f.File.Temp))
+		_, err := s.conn.Stat(s.ctx, string(f.File.Temp))
 		if !s.refused(err) {
 			return err == nil, err
 		}
 		// A name that is meant to be overwritten proves nothing.
-		final, err := s.conn.Stat(c.ctx, string(f.File.Final))
+		final, err := s.conn.Stat(s.ctx, string(f.File.Final))
 		if err == nil && final.Size == f.Bytes && !f.Override {
 			return true, nil
 		}
@@ -133,22 +159,21 @@ func rewind(r *checkpoint.Sink) {
 		}
 	}
 	r.Sealed.Files = kept
-	if len(kept) == 0 {
-		r.Sealed = checkpoint.SinkFiles{}
-	}
 }
 
 // RemoveLeftovers removes the files that the last run had open. The checkpoint names them until it is next written.
 func (c *Committer) RemoveLeftovers() error {
-	files := c.store.get().Open.Files
-	if len(files) == 0 {
+	if len(c.store.get().Open.Files) == 0 {
 		return nil
 	}
 	s, err := c.connect()
 	if err != nil {
 		return err
 	}
-	return forEach(files, maxParallel, func(f checkpoint.SinkFile) error { return c.removeListed(s, f) })
+	if err := c.checkServer(s); err != nil {
+		return err
+	}
+	return forEach(c.store.get().Open.Files, maxParallel, func(f checkpoint.SinkFile) error { return c.removeListed(s, f) })
 }
 
 // removeListed removes an open file from the server and from the checkpoint. One that has its final name and cannot be
@@ -167,12 +192,7 @@ func (c *Committer) removeListed(s server, f checkpoint.SinkFile) error {
 			return err
 		}
 	}
-	c.store.edit(func(r *checkpoint.Sink) {
-		r.Open.Files = without(r.Open.Files, f)
-		if len(r.Open.Files) == 0 {
-			r.Open = checkpoint.SinkFiles{}
-		}
-	})
+	c.store.edit(func(r *checkpoint.Sink) { r.Open.Files = without(r.Open.Files, f) })
 	return nil
 }
 

@@ -145,6 +145,9 @@ func (c *Committer) sealAndFinish(batch []Group) error {
 			return errors.Join(renameErr, err)
 		}
 	}
+	if renameErr != nil && len(batch[groups].Files) > 0 {
+		return errors.Join(renameErr, c.noteUnrenamed(batch[groups].Files[0].server))
+	}
 	return renameErr
 }
 
@@ -195,8 +198,5 @@ func (c *Committer) unsealFrom(first int, before checkpoint.Sink, kept []Group) 
 		staged := slices.DeleteFunc(slices.Clone(r.Sealed.Files[first:]), func(f checkpoint.SinkFile) bool { return f.File.Temp == "" })
 		r.Open.Files = slices.Concat(staged, r.Open.Files)
 		r.Sealed.Files = r.Sealed.Files[:first]
-		if first == 0 {
-			r.Sealed = checkpoint.SinkFiles{}
-		}
 	})
 }

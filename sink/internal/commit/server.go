@@ -37,6 +37,12 @@ func (s server) refused(err error) bool {
 	return err != nil && !errors.Is(err, remote.ErrConnection) && s.ctx.Err() == nil && s.lease.Check() == nil
 }
 
+// exists reports whether the server says that a file exists.
+func (s server) exists(name wire.Path) bool {
+	_, err := s.conn.Stat(s.ctx, string(name))
+	return err == nil
+}
+
 // missing reports whether the server says that a file does not exist.
 func (s server) missing(name wire.Path) bool {
 	_, err := s.conn.Stat(s.ctx, string(name))

@@ -33,7 +33,16 @@ func (s *store) get() checkpoint.Sink {
 func (s *store) edit(change func(*checkpoint.Sink)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.apply(change)
+}
+
+func (s *store) apply(change func(*checkpoint.Sink)) {
 	change(&s.record)
+	for _, list := range []*checkpoint.SinkFiles{&s.record.Open, &s.record.Sealed} {
+		if len(list.Files) == 0 {
+			*list = checkpoint.SinkFiles{}
+		}
+	}
 }
 
 // save changes the record and writes it.
@@ -44,7 +53,7 @@ func (s *store) save(change func(*checkpoint.Sink)) error {
 		s.err = s.lease.Check()
 	}
 	if s.err == nil {
-		change(&s.record)
+		s.apply(change)
 		s.err = s.cell.Save(s.ctx, s.record)
 	}
 	return s.err
