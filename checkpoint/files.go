@@ -50,7 +50,7 @@ func (fs Files) Remove(ctx context.Context, f *File) error {
 func (fs Files) Load(ctx context.Context, visit func(*File)) error {
 	removals, ctx := errgroup.WithContext(ctx)
 	removals.SetLimit(64)
-	_, err := fs.scan(ctx, 0, visit, func(marker *broker.Stored) {
+	_, err := fs.scan(ctx, 0, func(_ string, f *File) { visit(f) }, func(marker *broker.Stored) {
 		removals.Go(func() error {
 			if err := fs.store.erase(ctx, strings.TrimPrefix(marker.Subject, fs.store.subject("")), marker.Sequence); !errors.Is(err, ErrConflict) {
 				return err
@@ -63,16 +63,17 @@ func (fs Files) Load(ctx context.Context, visit func(*File)) error {
 
 // Each visits every entry. One that is rewritten meanwhile may be visited in a later form, or in both.
 func (fs Files) Each(ctx context.Context, visit func(*File)) error {
-	_, err := fs.Since(ctx, 0, visit)
+	_, err := fs.Since(ctx, 0, func(_ string, f *File) { visit(f) })
 	return err
 }
 
 // Since is Each for the entries written after a mark, and returns the next mark. Removals leave no trace.
-func (fs Files) Since(ctx context.Context, after uint64, visit func(*File)) (mark uint64, err error) {
+// On Files("*") it visits those of every source.
+func (fs Files) Since(ctx context.Context, after uint64, visit func(workflow string, f *File)) (mark uint64, err error) {
 	return fs.scan(ctx, after, visit, func(*broker.Stored) {})
 }
 
-func (fs Files) scan(ctx context.Context, after uint64, visit func(*File), visitMarker func(*broker.Stored)) (mark uint64, err error) {
+func (fs Files) scan(ctx context.Context, after uint64, visit func(string, *File), visitMarker func(*broker.Stored)) (mark uint64, err error) {
 	// An entry that is rewritten during a scan moves beyond its end, so scan until little has been added since.
 	for range 3 {
 		stream, err := fs.store.stream.Refresh(ctx)
@@ -93,7 +94,7 @@ func (fs Files) scan(ctx context.Context, after uint64, visit func(*File), visit
 				return
 			}
 			f.revision = m.Sequence
-			visit(&f)
+			visit(fs.store.workflowOf(m.Subject), &f)
 		})
 		err = errors.Join(err, faults)
 		if err != nil || !found {

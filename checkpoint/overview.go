@@ -35,20 +35,6 @@ func (s *Store) AllHolders(ctx context.Context) (map[string][]Holder, error) {
 	return all, err
 }
 
-// SourcesChangedSince returns the sources that have written a file's entry after a mark, and the next mark.
-// For the mark 0 it returns only the next mark.
-func (s *Store) SourcesChangedSince(ctx context.Context, after uint64) (changed map[string]bool, mark uint64, err error) {
-	stream, err := s.stream.Refresh(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	changed = map[string]bool{}
-	if after > 0 {
-		err = stream.Scan(ctx, s.subject("file.>"), after, func(m *broker.Stored) { changed[s.workflowOf(m.Subject)] = true })
-	}
-	return changed, stream.Info.State.LastSeq, err
-}
-
 // workflowOf returns the workflow of a key's subject.
 func (s *Store) workflowOf(subject string) string {
 	return strings.Split(strings.TrimPrefix(subject, s.subject("")), ".")[1]

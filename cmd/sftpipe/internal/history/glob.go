@@ -15,6 +15,8 @@ import (
 type Glob struct {
 	pattern  string
 	hasSlash bool
+	// literal is text that every match contains. Looking for it first spares most names the slower matching.
+	literal string
 }
 
 // ParseGlob accepts *, **, ?, [a-z], {a,b}, and \ before any of these.
@@ -28,7 +30,20 @@ func ParseGlob(text string) (Glob, error) {
 	case !doublestar.ValidatePattern(text):
 		return Glob{}, fmt.Errorf(`%q is not a glob like "acme-*.csv"; write \ before a [ or { that is part of the name`, text)
 	}
-	return Glob{pattern: fold(text), hasSlash: strings.Contains(text, "/")}, nil
+	pattern := fold(text)
+	return Glob{pattern: pattern, hasSlash: strings.Contains(text, "/"), literal: longestLiteral(pattern)}, nil
+}
+
+func longestLiteral(pattern string) (longest string) {
+	if i := strings.IndexAny(pattern, `[{\`); i >= 0 {
+		pattern = pattern[:i]
+	}
+	for _, part := range strings.FieldsFunc(pattern, func(r rune) bool { return strings.ContainsRune("*?/", r) }) {
+		if len(part) > len(longest) {
+			longest = part
+		}
+	}
+	return longest
 }
 
 // Match also accepts the name that is written exactly like the glob, such as "orders [1].csv".
@@ -41,6 +56,9 @@ func (g Glob) Match(path wire.Path) bool {
 		name = name[strings.LastIndexByte(name, '/')+1:]
 	}
 	name = fold(name)
+	if !strings.Contains(name, g.literal) {
+		return false
+	}
 	return name == g.pattern || doublestar.MatchUnvalidated(g.pattern, name)
 }
 

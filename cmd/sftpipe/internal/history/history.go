@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
@@ -102,12 +104,11 @@ func splitNoticeSubject(subject string) (workflow string, kind wire.Kind) {
 	return workflow, wire.Kind(rest)
 }
 
+// pathOfNotice runs on every notice, so it does not decode the rest.
 func pathOfNotice(m *broker.Stored) string {
-	var notice struct {
-		Path wire.Path `json:"path"`
-	}
-	if json.Unmarshal(m.Data, &notice) != nil {
+	path, err := wire.ParsePath(gjson.GetBytes(m.Data, "path").Str)
+	if err != nil {
 		return ""
 	}
-	return notice.Path.String()
+	return path.String()
 }

@@ -142,6 +142,7 @@ func TestFilters(t *testing.T) {
 		{Query{Name: w.glob("acme*")}, []string{acme}},
 		{Query{Name: w.glob("acme")}, nil},
 		{Query{Name: w.glob("acme [1].csv")}, []string{acme}},
+		{Query{Name: w.glob("**/{older,old}.c?v")}, []string{old}},
 		{Query{Name: w.glob("2026/*")}, []string{acme}},
 		{Query{Name: w.glob("MÄRZ 10%*")}, []string{march}},
 		{Query{Path: "old.csv"}, []string{old}},

@@ -19,7 +19,7 @@ const (
 	// blockLength is how many sequences are indexed together.
 	blockLength = 4096
 	// maxIndexBytes bounds the index of one stream. Older blocks that do not fit are read from the broker by each search.
-	maxIndexBytes = 32 << 20
+	maxIndexBytes = 64 << 20
 )
 
 // Index remembers the subject and the file of each message that a search has passed, so that later searches read only

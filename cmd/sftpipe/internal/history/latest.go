@@ -1,9 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -11,8 +11,13 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// LatestKept is how many messages of each subject are followed.
-const LatestKept = 10
+const (
+	// LatestKept is how many messages of each subject are followed.
+	LatestKept = 10
+	// scansPerUpdate bounds the time of an update, since each scan makes the broker pass over the messages of all other
+	// subjects. The remaining subjects have only their last message until a later update.
+	scansPerUpdate = 50
+)
 
 // LatestNotices follows the number and the last few of each workflow's notices of each kind. The zero value is ready.
 // Update must not run beside any other call.
@@ -49,14 +54,6 @@ func (l *LatestNotices) Of(workflows Workflows, kinds ...wire.Kind) (count int, 
 // latestBySubject holds the number and the last few of each subject's messages.
 type latestBySubject map[string]*latestOfSubject
 
-type latestOfSubject struct {
-	count    uint64
-	messages []*broker.Stored // newest first
-	// created and removed describe the stream at the last reading. removed counts all messages that had left it.
-	created time.Time
-	removed uint64
-}
-
 // of merges some subjects.
 func (l latestBySubject) of(subjects []string) (count int, messages []*broker.Stored) {
 	for _, subject := range subjects {
@@ -86,18 +83,14 @@ func (l *latestBySubject) update(ctx context.Context, b *broker.Broker, wildcard
 		if err != nil {
 			return err
 		}
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(concurrentRequests)
+		var subjects []*latestOfSubject
 		for subject, count := range counts {
-			if !wanted(subject) {
-				continue
+			if wanted(subject) {
+				next[subject] = &latestOfSubject{subject: subject, count: count, stream: stream, shorten: shorten}
+				subjects = append(subjects, next[subject])
 			}
-			state := stream.Info.State
-			latest := &latestOfSubject{count: count, created: stream.Info.Created, removed: state.LastSeq - state.Msgs}
-			next[subject] = latest
-			group.Go(func() error { return latest.read(ctx, stream, subject, (*l)[subject], shorten) })
 		}
-		if err := group.Wait(); err != nil {
+		if err := l.read(ctx, subjects); err != nil {
 			return err
 		}
 	}
@@ -105,41 +98,89 @@ func (l *latestBySubject) update(ctx context.Context, b *broker.Broker, wildcard
 	return nil
 }
 
-// read sets the messages. It takes them from the reading before, which may be nil, if they cannot have changed.
-func (l *latestOfSubject) read(ctx context.Context, stream *broker.Stream, subject string, before *latestOfSubject, shorten func(*broker.Stored)) error {
-	sameCount := before != nil && before.created.Equal(l.created) && before.count == l.count && len(before.messages) > 0
-	if sameCount && before.removed == l.removed {
-		l.messages = before.messages
+// read gives every subject its last message, and up to scansPerUpdate of them the messages before that.
+func (l latestBySubject) read(ctx context.Context, subjects []*latestOfSubject) error {
+	err := forEach(ctx, subjects, func(ctx context.Context, s *latestOfSubject) error { return s.readLast(ctx, l[s.subject]) })
+	if err != nil {
+		return err
+	}
+	// Trouble has few messages, so those with the fewest come first.
+	subjects = slices.DeleteFunc(subjects, func(s *latestOfSubject) bool { return s.missing() == 0 })
+	slices.SortFunc(subjects, func(a, b *latestOfSubject) int {
+		return cmp.Or(cmp.Compare(a.count, b.count), cmp.Compare(a.subject, b.subject))
+	})
+	return forEach(ctx, subjects[:min(len(subjects), scansPerUpdate)], func(ctx context.Context, s *latestOfSubject) error { return s.readEarlier(ctx) })
+}
+
+func forEach[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentRequests)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}
+
+// latestOfSubject is one reading of one subject.
+type latestOfSubject struct {
+	subject  string
+	stream   *broker.Stream
+	shorten  func(*broker.Stored)
+	count    uint64
+	messages []*broker.Stored // newest first
+}
+
+// missing is how many earlier messages are yet to be read.
+func (s *latestOfSubject) missing() int {
+	if len(s.messages) == 0 {
+		return 0
+	}
+	return int(min(s.count, LatestKept)) - len(s.messages)
+}
+
+// removed counts all messages that had left the stream.
+func (s *latestOfSubject) removed() uint64 {
+	return s.stream.Info.State.LastSeq - s.stream.Info.State.Msgs
+}
+
+// readLast reads the last message, or takes the messages of the reading before, which may be nil, if they still hold.
+func (s *latestOfSubject) readLast(ctx context.Context, before *latestOfSubject) error {
+	sameCount := before != nil && before.stream.Info.Created.Equal(s.stream.Info.Created) && before.count == s.count && len(before.messages) > 0
+	if sameCount && before.removed() == s.removed() {
+		s.messages = before.messages
 		return nil
 	}
-	last, err := stream.Last(ctx, subject)
+	last, err := s.stream.Last(ctx, s.subject)
 	if err != nil || last == nil {
 		return err
 	}
 	if sameCount && before.messages[0].Sequence == last.Sequence {
-		l.messages = before.messages
+		s.messages = before.messages
 		return nil
 	}
-	shorten(last)
-	l.messages = []*broker.Stored{last}
+	s.shorten(last)
+	s.messages = []*broker.Stored{last}
+	return nil
+}
 
-	// The first range is what would hold the rest if the subject's messages were spread evenly.
-	want := int(min(l.count, LatestKept))
-	first := max(stream.Info.State.FirstSeq, 1)
-	end := last.Sequence - 1
-	for span := 2 * uint64(want) * (last.Sequence - min(first, end)) / l.count; end >= first && len(l.messages) < want; span *= 4 {
-		after := end - min(max(span, 1), end)
+// readEarlier scans ever longer ranges. The first would hold enough if the subject's messages were spread evenly.
+func (s *latestOfSubject) readEarlier(ctx context.Context) error {
+	first := max(s.stream.Info.State.FirstSeq, 1)
+	end := s.messages[len(s.messages)-1].Sequence - 1
+	span := 1 + 2*uint64(s.missing())*(end-min(first, end))/s.count
+	for end >= first && s.missing() > 0 {
+		after := end - min(span, end)
 		var earlier []*broker.Stored
-		err := stream.Until(end).Scan(ctx, subject, after, func(m *broker.Stored) {
-			shorten(m)
-			earlier = slices.Insert(earlier[:min(len(earlier), want-len(l.messages)-1)], 0, m)
+		err := s.stream.Until(end).Scan(ctx, s.subject, after, func(m *broker.Stored) {
+			s.shorten(m)
+			earlier = slices.Insert(earlier[:min(len(earlier), s.missing()-1)], 0, m)
 		})
 		if err != nil {
 			return err
 		}
-		l.messages = append(l.messages, earlier...)
+		s.messages = slices.Concat(s.messages, earlier)
 		end = after
-		span = max(span, 1)
+		span *= 4
 	}
 	return nil
 }

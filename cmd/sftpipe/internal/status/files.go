@@ -2,9 +2,7 @@ package status
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,88 +12,9 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-const (
-	// rereadFactor is how many times as long as the last reading of all entries took must pass before the next.
-	rereadFactor = 200
-	// rereadEvery is the shortest time between two such readings, unless more than checkedEntries are open.
-	rereadEvery = time.Minute
-	// checkedEntries is how many open entries are checked one by one for whether they have been removed.
-	checkedEntries = 50
-)
-
-// entryCache is a copy of a source's entries. It follows their changes, and reads them all again only now and then,
-// since a removal leaves no trace.
-type entryCache struct {
-	remembered map[string]struct{}         // by place
-	open       map[string]*checkpoint.File // by place: those that are unfinished, failed or cannot be moved
-	mark       uint64
-	// outdated means that an entry has been written after mark.
-	outdated bool
-	// readAt and readTook describe the last reading of all entries.
-	readAt   time.Time
-	readTook time.Duration
-}
-
-func (c *entryCache) put(f *checkpoint.File) {
-	place := f.Place()
-	delete(c.remembered, place)
-	delete(c.open, place)
-	switch {
-	case f.Absent != 0:
-	case f.State == checkpoint.Done && f.Ask == "":
-		c.remembered[place] = struct{}{}
-	default:
-		c.open[place] = f
-	}
-}
-
-func (c *entryCache) update(ctx context.Context, files checkpoint.Files) error {
-	age := time.Since(c.readAt)
-	if age > rereadFactor*c.readTook && (age > rereadEvery || len(c.open) > checkedEntries) {
-		return c.readAll(ctx, files)
-	}
-	if c.outdated {
-		mark, err := files.Since(ctx, c.mark, c.put)
-		if err != nil {
-			return err
-		}
-		c.mark = mark
-		c.outdated = false
-	}
-	// A file that was fixed and then moved must not stay among the failures until all are read again.
-	open := c.newestFirst()
-	for _, f := range open[:min(len(open), checkedEntries)] {
-		stored, err := files.Get(ctx, f.Place())
-		if err != nil {
-			return err
-		}
-		if stored == nil {
-			delete(c.open, f.Place())
-		}
-	}
-	return nil
-}
-
-func (c *entryCache) readAll(ctx context.Context, files checkpoint.Files) (err error) {
-	fresh := entryCache{remembered: map[string]struct{}{}, open: map[string]*checkpoint.File{}, readAt: time.Now()}
-	fresh.mark, err = files.Since(ctx, 0, fresh.put)
-	if err != nil {
-		return err
-	}
-	fresh.readTook = time.Since(fresh.readAt)
-	*c = fresh
-	return nil
-}
-
-func (c *entryCache) newestFirst() []*checkpoint.File {
-	return slices.SortedFunc(maps.Values(c.open), func(a, b *checkpoint.File) int {
-		return cmp.Or(cmp.Compare(b.Updated, a.Updated), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Location, b.Location))
-	})
-}
-
 // addEntries adds what a source's entries say to what its instances report. A report is a moment older than the
 // entries, which know the files that have been begun or have ended since.
-func (r *reading) addEntries(w *Workflow, entries *entryCache) {
+func (r *reading) addEntries(w *Workflow, entries *sourceEntries) {
 	w.Remembered = len(entries.remembered)
 	reported := map[string]health.Transfer{}
 	for _, t := range w.InProgress.Items {
@@ -104,7 +23,7 @@ func (r *reading) addEntries(w *Workflow, entries *entryCache) {
 	var transfers []health.Transfer
 	var failures []Failure
 	var watched []health.Waiting
-	for _, f := range entries.newestFirst() {
+	for _, f := range newestFirst(entries.open, entries.watched) {
 		switch {
 		case f.State == checkpoint.Reading && f.Held != "":
 			w.addWaiting(f, fmt.Sprintf("its end waits for uploadGrace until %s: %s", graceEnd(f), wire.Line(f.Held)))

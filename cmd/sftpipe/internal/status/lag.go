@@ -43,8 +43,9 @@ func sinkLag(ctx context.Context, client *sftpipe.Client, sink *config.Sink) (la
 	if record.Stream.Name != stream.Name() && sink.Deliver == config.DeliverNew {
 		return 0, nil
 	}
+	filter := stream.StoredAs(sink.Subject)
 	if stream.Info.Config.Retention != jetstream.LimitsPolicy {
-		return unacknowledged(ctx, client, stream, sink)
+		return unacknowledged(ctx, client, stream, sink.Name, filter)
 	}
 	var after uint64
 	if record.Stream.Name == stream.Name() && record.Stream.Created.Equal(stream.Info.Created) {
@@ -53,7 +54,7 @@ func sinkLag(ctx context.Context, client *sftpipe.Client, sink *config.Sink) (la
 			after = min(after, d.First-1)
 		}
 	}
-	lag, err = stream.Count(ctx, sink.Subject, after)
+	lag, err = stream.Count(ctx, filter, after)
 	for _, f := range record.Sealed.Files {
 		lag += uint64(f.Events)
 	}
@@ -61,24 +62,27 @@ func sinkLag(ctx context.Context, client *sftpipe.Client, sink *config.Sink) (la
 }
 
 // unacknowledged is the lag on a stream where an event is acknowledged once its file is finished.
-func unacknowledged(ctx context.Context, client *sftpipe.Client, stream *broker.Stream, sink *config.Sink) (lag uint64, err error) {
+func unacknowledged(ctx context.Context, client *sftpipe.Client, stream *broker.Stream, sink, filter string) (lag uint64, err error) {
 	// An interest stream also holds what only others have yet to read, so the sink's own consumer is asked.
 	if stream.Info.Config.Retention == jetstream.InterestPolicy && client.Store != nil {
+		ctx, done := client.Broker.Request(ctx)
+		defer done()
 		js, err := client.Broker.JetStream().Stream(ctx, stream.Name())
 		if err != nil {
 			return 0, err
 		}
 		consumers, found := js.ListConsumers(ctx), false
 		for c := range consumers.Info() {
-			if strings.HasPrefix(c.Name, client.Store.ConsumerPrefix(sink.Name)) {
-				lag, found = c.NumPending+uint64(c.NumAckPending), true
+			if strings.HasPrefix(c.Name, client.Store.ConsumerPrefix(sink)) {
+				lag = c.NumPending + uint64(c.NumAckPending)
+				found = true
 			}
 		}
 		if found || consumers.Err() != nil {
 			return lag, consumers.Err()
 		}
 	}
-	counts, err := stream.Subjects(ctx, sink.Subject)
+	counts, err := stream.Subjects(ctx, filter)
 	for _, n := range counts {
 		lag += n
 	}

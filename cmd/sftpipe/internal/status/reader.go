@@ -33,12 +33,11 @@ type Options struct {
 // Reader reads the status again and again, each time only what has changed. It is not safe for concurrent use.
 type Reader struct {
 	Options
-	notices history.LatestNotices
-	rejects history.LatestRejects
-	sources map[string]*sourceCache
-	// entriesMark is the revision of the bucket up to which changes to entries have been noted.
-	entriesMark uint64
-	storage     storageCache
+	notices   history.LatestNotices
+	rejects   history.LatestRejects
+	entries   entryCache
+	slowPaths map[string]*slowPathCache
+	storage   storageCache
 }
 
 // NewReader reaches no server.
@@ -155,7 +154,7 @@ func (r *reading) readShared(ctx context.Context, s *Status) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.notices.Update(ctx, r.client.Broker, r.names) })
 	group.Go(func() error { return r.rejects.Update(ctx, r.client.Broker, r.names) })
-	group.Go(func() error { return r.readSourceStates(ctx) })
+	group.Go(func() error { return r.readSources(ctx) })
 	group.Go(func() error {
 		retired, err := r.client.Retired(ctx)
 		s.Retired = append(s.Retired, retired...)

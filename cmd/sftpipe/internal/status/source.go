@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,48 +12,36 @@ import (
 // streamsFreshFor is how long what is known of a stream's settings, or of the broker's storage, is used again.
 const streamsFreshFor = 10 * time.Second
 
-// sourceCache is what is kept of one source between readings.
-type sourceCache struct {
-	entries        entryCache
-	slowPath       string
-	slowPathReadAt time.Time
+// slowPathCache is a source's slow path as it was last read.
+type slowPathCache struct {
+	text   string
+	readAt time.Time
 }
 
-// readSourceStates reads every source's record, and notes which sources have entries that have changed.
-func (r *reading) readSourceStates(ctx context.Context) error {
-	caches := map[string]*sourceCache{}
+// readSources reads the records and the entries of all sources.
+func (r *reading) readSources(ctx context.Context) (err error) {
+	caches := map[string]*slowPathCache{}
 	for name := range r.Config.Sources {
-		caches[name] = r.sources[name]
-		if caches[name] == nil {
-			caches[name] = &sourceCache{}
-		}
+		caches[name] = cmp.Or(r.slowPaths[name], &slowPathCache{})
 	}
-	r.sources = caches
-	store := r.client.Store
-	if store == nil {
+	r.slowPaths = caches
+	if r.client.Store == nil || len(r.Config.Sources) == 0 {
 		return nil
 	}
-	changed, mark, err := store.SourcesChangedSince(ctx, r.entriesMark)
+	r.sourceStates, err = r.client.Store.AllSources(ctx)
 	if err != nil {
 		return err
 	}
-	for name, cache := range caches {
-		if changed[name] || r.entriesMark == 0 {
-			cache.entries.outdated = true
-		}
-	}
-	r.entriesMark = mark
-	r.sourceStates, err = store.AllSources(ctx)
-	return err
+	return r.entries.update(ctx, r.client.Store, r.Config)
 }
 
 func (r *reading) readSource(ctx context.Context, w *Workflow) error {
-	source, state, cache := r.Config.Sources[w.Name], r.sourceStates[w.Name], r.sources[w.Name]
-	if r.client.Store != nil {
-		if err := cache.entries.update(ctx, r.client.Store.Files(w.Name)); err != nil {
+	source, state := r.Config.Sources[w.Name], r.sourceStates[w.Name]
+	if entries := r.entries.sources[w.Name]; entries != nil {
+		if err := entries.dropRemoved(ctx, r.client.Store.Files(w.Name)); err != nil {
 			return err
 		}
-		r.addEntries(w, &cache.entries)
+		r.addEntries(w, entries)
 	}
 	if state.Silent && source.ExpectEvery > 0 {
 		w.Silence = &Silence{Since: state.LastFile}
@@ -60,25 +49,26 @@ func (r *reading) readSource(ctx context.Context, w *Workflow) error {
 	if source.Batch != nil {
 		w.Batch = batchOf(source, &state.Batch, w)
 	}
-	err := cache.readSlowPath(ctx, r.client.Broker, w.Subject)
-	w.SlowPath = cache.slowPath
+	slowPath := r.slowPaths[w.Name]
+	err := slowPath.update(ctx, r.client.Broker, w.Subject)
+	w.SlowPath = slowPath.text
 	return err
 }
 
-func (c *sourceCache) readSlowPath(ctx context.Context, b *broker.Broker, subject string) error {
-	if time.Since(c.slowPathReadAt) < streamsFreshFor {
+func (c *slowPathCache) update(ctx context.Context, b *broker.Broker, subject string) error {
+	if time.Since(c.readAt) < streamsFreshFor {
 		return nil
 	}
 	stream, err := b.FindStream(ctx, subject)
 	_, misconfigured := errors.AsType[*broker.StreamConfigError](err)
 	switch {
 	case misconfigured, errors.Is(err, broker.ErrNoStream): // the source itself reports these
-		c.slowPath = ""
+		c.text = ""
 	case err != nil:
 		return err
 	default:
-		c.slowPath = stream.SlowPath()
-		c.slowPathReadAt = time.Now()
+		c.text = stream.SlowPath()
+		c.readAt = time.Now()
 	}
 	return nil
 }

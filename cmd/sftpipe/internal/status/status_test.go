@@ -70,7 +70,7 @@ func TestListsAreBoundedAndCountsAreWhole(t *testing.T) {
 	read := readerOf(t, w, Options{Config: cfg})
 	awaitPrinted(t, read, `^orders +source +stopped +- +- +0 +15 +15 +15 +-$`, `Failed \(10 of 15; --all lists the rest\)`,
 		`Rejects \(3 of 15; the latest\):\n.* 14.csv #2 +line 3`, `See them with: sftpipe rejects list orders`, `1 event, 1 rejected`,
-`^Summary: orders: stopped, 15 failed files, 15 rejects`, `^Broker storage: \d`)
+		`^Summary: orders: stopped, 15 failed files, 15 rejects`, `^Broker storage: \d`)
 	if excerpt := read().Workflows[0].Rejects.Items[0].Excerpt; excerpt != "2,"+strings.Repeat("ü", 249)+"…" {
 		t.Errorf("the excerpt is %q", excerpt)
 	}
@@ -158,7 +158,7 @@ func TestNoticesOfTrouble(t *testing.T) {
 	}
 	cfg := w.Config("sources: {orders: {url: SFTP/in/, batch: {dependsOn: {b.csv: [a.csv]}}}}\nsinks: {export: {url: SFTP/out/, subject: files.orders}}")
 	awaitPrinted(t, readerOf(t, w, Options{Config: cfg}), `the run r1 failed: the next run has started; it did not deliver a%0A.csv`,
-`^Summary: orders: stopped, batch failed; export: stopped, 1 failed file, events lost`,
+		`^Summary: orders: stopped, batch failed; export: stopped, 1 failed file, events lost`,
 		"the events 3 to 9 left the stream", `a.bin .*\n +its checksum is wrong`)
 }
 

@@ -163,7 +163,7 @@ func BenchmarkStatusOf300Workflows(b *testing.B) {
 	cfg, client := manyWorkflows(b, apptest.New(b), 300)
 	read := func(b *testing.B, reader *Reader) {
 		s, err := reader.Read(b.Context(), client)
-		if err != nil || s.Workflows[299].Remembered != 30 || len(s.Workflows[299].Done.Items) != Shown {
+		if err != nil || s.Workflows[299].Remembered != 30 || s.Workflows[299].Done.Items[0].Path != "day-29.csv" {
 			b.Fatalf("got %+v, %v", s.Workflows[299], err)
 		}
 	}

@@ -25,7 +25,7 @@ function delivery(n) {
   ];
   return [
     line(el("span", parts.outcomeBadge(n), " ", counts.filter(Boolean).join(" · ")), when(n.time)),
-    n.error && el("p.reason.error", n.error),
+    parts.errorOf(n),
     el("dl.facts",
       fact("Same as", n.duplicateOf && parts.fileLink(n.workflow, n.duplicateOf)),
       fact("Subject", n.subject && el("span.path", n.subject)),

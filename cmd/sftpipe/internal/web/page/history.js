@@ -2,7 +2,7 @@
 import {Pages} from "./api.js";
 import {el} from "./dom.js";
 import {number, readable, when} from "./format.js";
-import {fileLink, link, outcomeBadge, pageEnd, table} from "./parts.js";
+import {errorOf, fileLink, link, outcomeBadge, pageEnd, table} from "./parts.js";
 
 // globOf makes plain text a search for any name that contains it. Text with * or ? is a glob already.
 function globOf(text) {
@@ -13,9 +13,9 @@ function globOf(text) {
 
 function details(n) {
   return [
-    n.error && el("p.reason.error", n.error),
+    errorOf(n),
     n.duplicateOf && el("p", "the same as ", el("span.path", readable(n.duplicateOf))),
-    n.subject && n.records > 0 && el("p", "to ", el("span.path", n.subject)),
+    n.subject && n.records > 0 && el("p", n.kind === "file.written" ? "from " : "to ", el("span.path", n.subject)),
     n.movedTo && el("p", "moved to ", el("span.path", readable(n.movedTo))),
   ];
 }

@@ -1,7 +1,7 @@
 // The overview: a row for each workflow, trouble first.
 import {el} from "./dom.js";
 import {counted, elapsed, localTimes, number, size, when} from "./format.js";
-import {badges, fileLink, link, message, table} from "./parts.js";
+import {badges, fileLink, lastFile, link, message, table} from "./parts.js";
 
 // filterFrom is how many workflows there must be for a filter to be worth its place.
 const filterFrom = 10;
@@ -12,8 +12,8 @@ function count(n, severity) {
   return n > 0 && el(`span.${severity}`, number(n));
 }
 
-function lastFile(w, now) {
-  const last = w.done.items[0];
+function lastFileCell(w, now) {
+  const last = lastFile(w);
   return last && [el("span.age", {title: when(last.time)}, `${elapsed(last.time, now)} ago`), " ", fileLink(w.name, last.path)];
 }
 
@@ -32,7 +32,7 @@ function columns(now) {
   return [
     {title: "Workflow", class: "name", cell: w => [link(w.name, "workflow", {workflow: w.name}), " ", el("span.quiet", w.kind)]},
     {title: "State", class: "state", cell: w => [badges(w), w.problems.length > 0 && el("p.cause", localTimes(w.problems[0]))]},
-    {title: "Last file", class: "last", cell: w => lastFile(w, now)},
+    {title: "Last file", class: "last", cell: w => lastFileCell(w, now)},
     {title: "Pending", cell: w => backlog(w, now)},
     {title: "Done", class: "number", cell: w => count(Math.max(w.done.count, w.remembered), "plain")},
     {title: "Failed", class: "number", cell: w => count(w.failed.count, "error")},

@@ -50,10 +50,20 @@ export function pageEnd(pages, name, nothingFound) {
     el("p.quiet", {role: "status"}, pages.searching ? "Searching…" : pages.loaded && pages.items.length === 0 && nothingFound));
 }
 
-export const outcomeOf = notice => notice.kind.replace(/^file\./, "").replaceAll(".", " ");
+// errorOf leaves out the file's name, with which the error may begin.
+export function errorOf({error, path}) {
+  const name = `${readable(path)}: `;
+  return error && el("p.reason.error", error.startsWith(name) ? error.slice(name.length) : error);
+}
+
+// lastFile returns the file that ended last, well or badly.
+export function lastFile({done, failed}) {
+  const latest = [done.items[0], failed.items[0]].filter(Boolean);
+  return latest.toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time))[0];
+}
 
 export function outcomeBadge(notice) {
-  const outcome = outcomeOf(notice);
+  const outcome = notice.kind.replace(/^file\./, "").replaceAll(".", " ");
   if (outcome === "failed") return el("span.badge.error", outcome);
   if (notice.rejected > 0 && notice.records === 0) return el("span.badge.error", "all rejected");
   if (notice.rejected > 0) return el("span.badge.warning", outcome);

@@ -38,7 +38,7 @@ function messages(w, now) {
 }
 
 function lastFile(w, now) {
-  const last = w.done.items[0];
+  const last = parts.lastFile(w);
   return last ? `Last file ${elapsed(last.time, now)} ago, at ${when(last.time)}` : "No file yet";
 }
 
