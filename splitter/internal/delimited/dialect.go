@@ -217,7 +217,9 @@ func (s *sample) refine(t trial) trial {
 		}
 	}
 	if o.GuessQuote && s.has("'") && countCells(t.rows, isQuoted) == 0 {
-		if single := s.tryWith(t, func(d *dialect) { d.quote = "'" }); quotesAllText(single) && single.problems() <= t.problems() {
+		single := s.tryWith(t, func(d *dialect) { d.quote = "'" })
+		fixesRows := t.problems() > 0 && single.problems() == 0
+		if fixesRows || quotesFirstRow(single) || quotesAllText(single) && single.problems() <= t.problems() {
 			t = single
 		}
 	}
@@ -253,6 +255,11 @@ func isIndented(t trial) bool {
 		}
 	}
 	return with >= 2 && with >= 20*without
+}
+
+// quotesFirstRow reports whether the first row has several values, all in quotes.
+func quotesFirstRow(t trial) bool {
+	return len(t.rows) > 0 && len(t.rows[0].Cells) > 1 && t.rows[0].Flaw == "" && countCells(t.rows[:1], isQuoted) == len(t.rows[0].Cells)
 }
 
 // quotesAllText reports whether, below the first row, every value with letters in it is quoted.

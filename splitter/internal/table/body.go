@@ -94,7 +94,7 @@ func (b *body) markFirstCells() {
 			b.firstCells[first] = anyLength
 		}
 	}
-	for _, first := range []byte("#/*`\xc2") {
+	for _, first := range []byte("#/*(`\xc2") {
 		b.firstCells[first] = anyLength
 	}
 	if b.header == nil {
@@ -109,7 +109,7 @@ func (b *body) markFirstCells() {
 
 // isOrdinary is the quick test that nearly every record passes. Only the other rows are given to judge.
 func (b *body) isOrdinary(row *Row) bool {
-	if row.AfterBlank && !b.spaced {
+	if row.AfterBlank && !b.spaced || len(row.Cells) < b.width && !b.ragged {
 		return false
 	}
 	index := 0
@@ -181,7 +181,7 @@ func (b *body) judge(r *Row, following func() (int, bool)) verdict {
 	if v := b.judgeAsHeader(row); v.action != publish {
 		return v
 	}
-	if b.width < 2 && row.filled == 1 && !row.AfterBlank {
+	if b.width < 2 && row.filled == 1 && !row.AfterBlank && !(b.column(0).isTyped() && row.isPhrase()) {
 		return verdict{}
 	}
 	if v := b.judgeAsComment(row); v.action != publish {
@@ -235,9 +235,9 @@ func (b *body) judgeAsComment(row shape) verdict {
 	if row.Raw[0] == '/' {
 		marker = "//"
 	}
-	hasSpace := bytes.HasPrefix(row.Raw, []byte(marker+" "))
+	hasSpace := row.isPlainComment()
 	switch {
-	case row.width() == 1 && b.width > 1 && (hasSpace || c.conflicts > 0):
+	case row.width() == 1 && (hasSpace && b.width > 1 || c.conflicts > 0):
 		return verdict{skip, "comment"}
 	case c.matching == 0 && (c.conflicts > 0 || hasSpace && row.width() != b.width), hasSpace && b.column(0).isTyped():
 		return verdict{reject, fmt.Sprintf("the line looks like a comment; set comment to %q to skip such lines, or to none if they are records", marker)}
@@ -261,9 +261,9 @@ func (b *body) judgeAsTotal(row shape, c comparison, following func() (int, bool
 			return verdict{skipToEnd, "total"}
 		}
 		return verdict{skip, "total"}
-	case isLast && (sum == mayBeSum || isLabelled && c.missing > 0):
+	case isLast && (sum == mayBeSum || isLabelled && c.missing+c.strays > 0):
 		return rejectAtEnd("a row of totals", after)
-	case isLabelled && c.missing > 1:
+	case isLabelled && c.missing > 0:
 		return verdict{reject, "the line looks like a row of totals; set skipTrailingLines to 0 if it is a record, and filterRecord to drop such records"}
 	}
 	return verdict{}
@@ -331,20 +331,24 @@ func (b *body) judgeAsText(row shape, c comparison, following func() (int, bool)
 	isMisplaced := b.column(row.first).isTyped() && (b.isSparse(row) || isShort || c.matching == 0 && (isSetApart || b.width > 1))
 	isHeader := (c.conflicts >= 2 || c.conflicts == 1 && isSetApart) && row.typed == 0 && !b.isSparse(row)
 	isOdd := isLone && isSetApart || !b.gappy && (isLone && (isShort || b.filled > 2 && len(b.rows) >= manyRows) || isSetApart && (isShort || b.isSparse(row)))
-	if !isNote && !isMisplaced && !isHeader && !isOdd {
+	// A label and figures, as in "Average,1.5" below dates or "T,2" below longer rows, may end a table.
+	isSummary := row.typed > 0 && row.typed == row.filled-1 && (b.column(row.first).isTyped() || isShort && c.strays > 0)
+	if !isNote && !isMisplaced && !isHeader && !isOdd && !isSummary {
 		return verdict{}
 	}
 
 	after, isLast := following()
 	// Without its line end the row may be a record that is cut off.
 	mayBeCutOff := row.Unended && !isSetApart && !isMisplaced
-	isPlain := isNote && (isSetApart || isMisplaced || isLone) || isMisplaced && (isSetApart || isLone && len(b.rows) > 1)
+	isPlain := isNote && (isSetApart || isMisplaced || row.filled == 1) || isMisplaced && (isSetApart || isLone && len(b.rows) > 1)
 	switch {
 	case isLast && isPlain && !mayBeCutOff:
 		return verdict{skipToEnd, "footer"}
 	case isHeader && isSetApart && !isLast && c.conflicts >= 2:
 		return verdict{fail, "another table seems to begin here; have each table sent as a file of its own, " +
 			"or set skipTrailingLines to the number of lines from here to the end, or to 0 if these are records"}
+	case isLast && isSummary:
+		return rejectAtEnd("a summary", after)
 	case isMisplaced && !isHeader && !b.isSparse(row) && !isShort && !isSetApart && !isNote:
 		return verdict{} // a record with text in place of a number
 	case isLast:

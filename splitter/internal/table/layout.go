@@ -87,8 +87,8 @@ func (l *Layout) findHeader(o *Options) bool {
 			l.askWhichIsHeader(row, header)
 			return true
 		case row.filled < header.filled, row.span() > header.width():
-		case row.typed < row.filled && e.below.compare(row).matching == 0 && anyAfterBlank(l.rows[i+1:at+1]):
-		case (e.contrast() >= 2 || e.below.width == 1) && !anyTyped(l.rows[i:at]):
+		case row.typed < row.filled && !e.below.fits(row) && anyAfterBlank(l.rows[i+1:at+1]):
+		case l.rivals(i, at, e, o):
 			l.askWhichIsHeader(row, header)
 			return true
 		default:
@@ -101,6 +101,16 @@ func (l *Layout) findHeader(o *Options) bool {
 	}
 	l.Titles = at
 	return true
+}
+
+// rivals reports whether a row above a header, and as wide, makes it unclear which of them is the header.
+// Otherwise the upper row begins the table, and the lower one is a record or the header of another table.
+func (l *Layout) rivals(upper, header int, e evidence, o *Options) bool {
+	between := l.rows[upper:header]
+	if l.rows[0].typed > 0 && header <= maxTitles && (e.contrast() >= 2 || l.rows[header].AfterBlank) {
+		return true
+	}
+	return (e.contrast() >= 2 || e.below.width == 1) && !slices.ContainsFunc(between, e.below.fits) && firstTable(between, o) < 0
 }
 
 // firstHeader returns the index of the first row that is a header, or -1. Of several in a row it returns the last.
@@ -172,13 +182,17 @@ func (l *Layout) findTitles(o *Options) {
 	if n == 0 && len(l.rows) > 2 && l.rows[1].AfterBlank && !l.rows[2].AfterBlank && l.rows[0].width() != table.width && l.rows[0].typed == 0 {
 		n = 1
 	}
+	if n <= 0 && len(l.rows) > 2 && l.rows[1].typed == 0 && o.Header != HeaderAbsent {
+		l.findLookalikeTitles()
+		return
+	}
 	if n < 1 || n > maxTitles || l.rows[n].filled < 2 {
 		return
 	}
 	title, first, rest := l.rows[n-1], l.rows[n], l.rows[n:]
 	isPadded := title.width() >= first.width()
 	isSetApart := anyAfterBlank(l.rows[1:n+1]) && (len(rest) == 1 || !rest[1].AfterBlank) || title.looksLikeComment()
-	isPhrase := title.filled == 1 && len(firstWord(title.Value(title.first))) < len(title.Value(title.first)) || startsLikeNote(title.Raw)
+	isPhrase := title.isPhrase()
 	switch {
 	case o.Header == HeaderPresent && first.typed > 0:
 		// The first row is the header, though it lacks names, unless the row of numbers is.
@@ -204,6 +218,18 @@ func (l *Layout) findTitles(o *Options) {
 	}
 }
 
+// findLookalikeTitles handles a table of text whose first row has the shape of the others, but may still be a title.
+func (l *Layout) findLookalikeTitles() {
+	first, second := l.rows[0], l.rows[1]
+	comments := slices.IndexFunc(l.rows, func(row shape) bool { return !row.isPlainComment() })
+	switch {
+	case comments > 1 || comments == 1 && first.width() == 1:
+		l.Titles = comments
+	case comments == 1, first.isPhrase() && second.AfterBlank && !l.rows[2].AfterBlank:
+		l.askWhichIsHeader(first, second)
+	}
+}
+
 // judgeFirstRow decides whether the table's first row is a header, and what the row below a header is.
 func (l *Layout) judgeFirstRow(o *Options) {
 	rows := l.rows[l.Titles:]
@@ -211,7 +237,8 @@ func (l *Layout) judgeFirstRow(o *Options) {
 	l.Plain = e.isPlainHeader()
 	if o.Header == HeaderUnknown {
 		isAboveOtherKinds := e.texts > 0 && !e.recurs || e.below.compare(first).matching == 0 && e.below.usedColumns() == first.filled
-		mayBeHeader := e.isHeader() || isAboveOtherKinds && len(e.below.rows) >= 3
+		mayBeTitle := len(rows) > 2 && first.width() != e.below.width && rows[1].typed == 0 && first.typed < first.filled
+		mayBeHeader := e.isHeader() || mayBeTitle || isAboveOtherKinds && len(e.below.rows) >= 3
 		switch {
 		case l.Plain || first.typed > 0 && !mayBeHeader:
 		case first.Flaw != "":

@@ -49,6 +49,16 @@ func (s shape) width() int { return len(s.Cells) }
 // name is a cell's value as names are compared.
 func (s shape) name(index int) string { return foldName(string(s.Value(index))) }
 
+// isPhrase reports whether the row is one cell of several words, or begins as a note does.
+func (s shape) isPhrase() bool {
+	return s.filled == 1 && len(firstWord(s.Value(s.first))) < len(bytes.TrimSpace(s.Value(s.first))) || startsLikeNote(s.Raw)
+}
+
+// isPlainComment is true where a space follows the mark, as it seldom does in a value.
+func (s shape) isPlainComment() bool {
+	return bytes.HasPrefix(s.Raw, []byte("# ")) || bytes.HasPrefix(s.Raw, []byte("// "))
+}
+
 func (s shape) looksLikeComment() bool {
 	return bytes.HasPrefix(s.Raw, []byte("#")) || bytes.HasPrefix(s.Raw, []byte("//"))
 }
@@ -101,7 +111,7 @@ func profileOf(rows []shape, header *shape) profile {
 	if len(rows) == 0 {
 		return p
 	}
-	rows = withoutFooters(rows)
+	rows = withoutTrailer(withoutFooters(rows))
 	filled := make([]int, len(rows))
 	for i, row := range rows {
 		filled[i] = row.filled
@@ -145,6 +155,19 @@ func withoutFooters(rows []shape) []shape {
 	return kept
 }
 
+// withoutTrailer drops a last row that alone is short, or alone begins with text.
+func withoutTrailer(rows []shape) []shape {
+	const fewestRows = 2
+	others, last := rows[:len(rows)-1], rows[len(rows)-1]
+	if len(others) < fewestRows || last.kind(0) != text {
+		return rows
+	}
+	if slices.ContainsFunc(others, func(row shape) bool { return row.width() <= last.width() && !row.kind(0).isTyped() }) {
+		return rows
+	}
+	return others
+}
+
 // commonWidth is the most common number of cells. Of equally common ones it is the first.
 func commonWidth(rows []shape) int {
 	counts := map[int]int{}
@@ -184,6 +207,7 @@ func (p *profile) usedColumns() int {
 type comparison struct {
 	matching  int // numbers and dates in columns of those
 	conflicts int // different texts in columns of numbers or dates
+	strays    int // numbers and dates in columns that have none
 	missing   int // empty cells in columns that always have a value
 }
 
@@ -196,6 +220,8 @@ func (p *profile) compare(row shape) comparison {
 			c.missing++
 		case k.isTyped() && column.isTyped():
 			c.matching++
+		case k.isTyped() && column.typed() == 0 && column[text] > 0:
+			c.strays++
 		case k == text && column.isTyped() && !bytes.Equal(row.Value(i), previous):
 			c.conflicts++
 			previous = row.Value(i)
@@ -204,8 +230,27 @@ func (p *profile) compare(row shape) comparison {
 	return c
 }
 
-// isUnits reports whether a row has nothing but units, and has them above numbers.
+// fits reports whether a row has numbers or dates where the others do, and no text there.
+func (p *profile) fits(row shape) bool {
+	c := p.compare(row)
+	return c.matching > 0 && c.conflicts == 0
+}
+
+// all reports whether the row has several cells, and each passes a test.
+func (s shape) all(test func(value []byte) bool) bool {
+	for i := range s.span() {
+		if !test(bytes.TrimSpace(s.Value(i))) {
+			return false
+		}
+	}
+	return s.span() > 1
+}
+
+// isUnits reports whether a row underlines the header, or has nothing but types, or nothing but units above numbers.
 func (p *profile) isUnits(row shape) bool {
+	if row.all(typeNames.has) && p.compare(row).conflicts > 0 || row.all(isDashes) && len(row.Raw) >= 3*row.span() {
+		return true
+	}
 	aboveNumbers, realUnits := 0, 0
 	for i, k := range row.kinds {
 		switch {

@@ -54,7 +54,9 @@ var (
 	dateWords    = newWordSet("t,z,am,pm,utc,gmt,st,nd,rd,th,mon,tue,wed,thu,fri,sat,sun,jan,feb,mar,apr,may,jun,jul,aug,sep,sept,oct,nov,dec," +
 		"january,february,march,april,june,july,august,september,october,november,december")
 	units = newWordSet("-,%,#,$,€,£,¥,eur,usd,gbp,chf,jpy,cad,aud,sek,nok,dkk,pln,czk,cny,inr,kr,mm,cm,m,km,ft,in,mi,m2,m3,m²,m³,ha,ml,l,mg,g,kg,t,lb," +
-		"ms,s,sec,min,h,days,years,hz,v,mv,a,ma,w,kw,mw,kwh,mwh,k,°,°c,°f,deg,degc,pa,hpa,kpa,bar,ppm,pcs,stk,count,percent,units,utc")
+		"ms,s,sec,min,h,days,years,hz,v,mv,a,ma,w,kw,mw,kwh,mwh,k,°,°c,°f,deg,degc,pa,hpa,kpa,bar,ppm,pcs,stk,count,percent,units,utc," +
+		"grams,tonnes,metres,meters,seconds,minutes,hours,degrees,celsius,knots,euro,euros,dollars,pounds,thousands,millions")
+	typeNames = newWordSet("string,text,char,varchar,int,integer,long,float,double,number,numeric,decimal,date,time,datetime,timestamp,bool,boolean")
 )
 
 func kindOf(value []byte) kind {
@@ -74,13 +76,15 @@ func kindOf(value []byte) kind {
 		return number
 	case hasDigit && isDate(value):
 		return date
-	case placeholders.has(value), len(value) <= len("...") && len(bytes.Trim(value, "-–—.…*?:")) == 0:
+	case placeholders.has(value), isDashes(value), len(value) <= len("...") && len(bytes.Trim(value, "–—.…*?:")) == 0:
 		return placeholder
 	case oneWord && (hasDigit || bytes.IndexByte(value, '@') > 0 || bytes.Contains(value, []byte("://")) || booleans.has(value)):
 		return code
 	}
 	return text
 }
+
+func isDashes(value []byte) bool { return len(value) > 0 && len(bytes.Trim(value, "-= ")) == 0 }
 
 // digitsOf drops the sign, the currency and the unit around a number.
 func digitsOf(value []byte) []byte {
@@ -192,7 +196,10 @@ func endsWithTotal(value []byte) bool {
 	return at > 0 && value[at] == ' ' && bytes.EqualFold(value[at:], []byte(word))
 }
 
-func isCertainTotalLabel(value []byte) bool { return certainTotalWords.has(bytes.Trim(value, " :")) }
+func isCertainTotalLabel(value []byte) bool {
+	label, hasColon := bytes.CutSuffix(bytes.TrimSpace(value), []byte(":"))
+	return certainTotalWords.has(label) || hasColon && totalWords.has(label)
+}
 
 func firstWord(value []byte) []byte {
 	value = bytes.TrimSpace(value)
@@ -202,11 +209,12 @@ func firstWord(value []byte) []byte {
 	return value
 }
 
-// startsLikeNote accepts "Source: …", "* estimated" and the like.
+// startsLikeNote accepts "Source: …", "* estimated", "(2 rows affected)" and the like.
 func startsLikeNote(value []byte) bool {
 	value = bytes.TrimSpace(value)
 	word := firstWord(value)
-	return noteWords.has(word) && len(word) < len(value) || slices.ContainsFunc([]string{"*", "©", "```"}, func(mark string) bool {
-		return bytes.HasPrefix(value, []byte(mark))
-	})
+	if len(word) < len(value) && (noteWords.has(word) || isBracketed(value)) {
+		return true
+	}
+	return slices.ContainsFunc([]string{"*", "©", "```"}, func(mark string) bool { return bytes.HasPrefix(value, []byte(mark)) })
 }
