@@ -129,8 +129,8 @@ func TestFilesOverlapAndGetTheirNamesInOrder(t *testing.T) {
 		check(t, w.drain(s))
 		want(t, "files", w.written(), numberedFiles(1, n)...)
 		want(t, "notices", w.announced(wire.FileWritten), w.sftp.Files("out")...)
-		if seals.Load() > 4 {
-			t.Errorf("%d files took %d seals", n, seals.Load())
+		if seals.Load() > 6 { // three seals, and files listed while others are sealed
+			t.Errorf("%d files took %d writes of sealed ones", n, seals.Load())
 		}
 		w.wantAcknowledged()
 	})
@@ -164,12 +164,13 @@ func TestTroubleWithOneOfSeveralFilesHoldsUpOnlyLaterOnes(t *testing.T) {
 	const n, name = 8, "out/export-000006.txt"
 	for what, c := range map[string]struct {
 		at      step
+		nth     int64
 		trouble func(*world)
 		words   string
 	}{
-		"name taken before the seal": {stepClose, func(w *world) { w.sftp.Put(name, nil) }, "already exists"},
-		"name taken after the seal":  {stepRename, func(w *world) { w.sftp.Put(name, nil) }, "already exists"},
-		"file gone after the seal": {stepRename, func(w *world) {
+		"name taken before the seal": {stepClose, 1, func(w *world) { w.sftp.Put(name, nil) }, "already exists"},
+		"name taken after the seal":  {stepRename, 4, func(w *world) { w.sftp.Put(name, nil) }, "already exists"},
+		"file gone after the seal": {stepRename, 6, func(w *world) {
 			for _, temp := range w.sftp.Files("out") {
 				if strings.HasPrefix(temp, ".export-000006") {
 					w.sftp.Remove("out/" + temp)
@@ -184,8 +185,7 @@ func TestTroubleWithOneOfSeveralFilesHoldsUpOnlyLaterOnes(t *testing.T) {
 			s := w.sink("rotateEvents: 1", pollRarely)
 			var count atomic.Int64
 			awaitQueue(t, s, n, func(at step) error {
-				// A rename of the fourth file is in the same commit as the sixth, and ahead of the check of its name.
-				if at == c.at && count.Add(1) == map[step]int64{stepClose: 1, stepRename: 4}[at] {
+				if at == c.at && count.Add(1) == c.nth {
 					c.trouble(w)
 				}
 				return nil

@@ -1,8 +1,8 @@
 // Package commit puts a sink's files on the server and records them. It is the only writer of the sink's checkpoint.
 //
-// The caller opens files, writes them, and hands them over as a Group. One goroutine takes all the groups that are
-// waiting, closes their files side by side, seals them with one write, and renames them in order. Meanwhile the caller
-// writes later files.
+// The caller opens files, writes them, and hands them over as a Group. One worker takes all the groups that are waiting,
+// and closes their files side by side. A second seals that batch with one write, and renames its files in order. So
+// three sets of files are in progress at once.
 //
 // Its invariants:
 //
@@ -96,7 +96,7 @@ type Group struct {
 	Progress Progress
 	// RejectsAfter, if not 0, is a sequence of the stream of rejects that comes before the rejects of all later events.
 	RejectsAfter uint64
-	// Ack acknowledges the group's events. The Committer's goroutine calls it.
+	// Ack acknowledges the group's events. A worker calls it.
 	Ack func() error
 }
 
@@ -107,7 +107,7 @@ type Committer struct {
 	cancel  context.CancelCauseFunc
 	store   *store
 	notices *broker.NoticeWriter
-	worker  sync.WaitGroup
+	workers sync.WaitGroup
 	// finished has a value when groups have been finished since it was last read.
 	finished chan struct{}
 
@@ -123,13 +123,13 @@ type Committer struct {
 	held    int      // how many of the caller's files are open on the server
 }
 
-// queued is a group with figures that can be read while the worker owns its files.
+// queued is a group with figures that can be read while a worker owns its files.
 type queued struct {
 	group   Group
 	events  int64
 	size    int  // in the checkpoint
 	uploads int  // files that are open on the server already
-	creates bool // the worker has yet to create a file or a marker
+	creates bool // a worker has yet to create a file or a marker
 }
 
 // New returns a Committer, which must be closed. Its first use must be Recover.
@@ -139,7 +139,9 @@ func New(ctx context.Context, o Options) *Committer {
 	c.store = &store{ctx: c.ctx, cell: o.Cell, lease: o.Lease}
 	c.changed.L = &c.mu
 	context.AfterFunc(c.ctx, func() { c.change(func() {}) })
-	c.worker.Go(func() { c.cancel(c.work()) })
+	batches := make(chan closedBatch)
+	c.workers.Go(func() { c.closeBatches(batches) })
+	c.workers.Go(func() { c.cancel(c.finishBatches(batches)) })
 	return c
 }
 
@@ -230,22 +232,51 @@ func (c *Committer) Backlog() (events uint64, idle bool) {
 	return events, len(c.queue) == 0 && len(c.open) == 0
 }
 
-func (c *Committer) work() error {
+// closedBatch is groups whose files are whole. If err is not nil, the group after them has failed.
+type closedBatch struct {
+	groups []Group
+	err    error
+}
+
+// closeBatches is the first worker. It ends with the first batch that fails.
+func (c *Committer) closeBatches(to chan<- closedBatch) {
 	for {
 		var batch []Group
 		err := c.await(func() bool {
-			batch = nextBatch(c.queue)
+			batch = nextBatch(c.queue, c.closed)
 			return len(batch) > 0
 		})
 		if err != nil {
-			return err
+			return
 		}
-		if err := c.commitBatch(batch); err != nil {
-			return err
+		err = c.closeFiles(batch)
+		c.change(func() { c.closed += len(batch) })
+		select {
+		case to <- closedBatch{groups: wholeGroups(batch), err: err}:
+		case <-c.ctx.Done():
+			return
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// finishBatches is the second worker. If a group fails, those before it are still finished.
+func (c *Committer) finishBatches(from <-chan closedBatch) error {
+	for {
+		var batch closedBatch
+		select {
+		case batch = <-from:
+		case <-c.ctx.Done():
+			return c.Err()
+		}
+		if err := errors.Join(c.sealAndFinish(batch.groups), batch.err); err != nil {
+			return errors.Join(err, c.noteVanished(err))
 		}
 		c.change(func() {
-			c.queue = slices.Delete(c.queue, 0, len(batch))
-			c.closed = 0
+			c.queue = slices.Delete(c.queue, 0, len(batch.groups))
+			c.closed -= len(batch.groups)
 		})
 		select {
 		case c.finished <- struct{}{}:
@@ -254,30 +285,35 @@ func (c *Committer) work() error {
 	}
 }
 
-// nextBatch returns the groups to seal together. A name that comes again waits for the next batch, because only then
-// can it be checked to be free.
-func nextBatch(queue []queued) (batch []Group) {
+// nextBatch returns the groups to close together, after the first ones of the queue, which are closed already. A name
+// that comes again waits until the earlier file has it, because only then can it be checked to be free.
+func nextBatch(queue []queued, closed int) (batch []Group) {
+	if len(queue) == closed {
+		return nil
+	}
 	names := map[wire.Path]bool{}
 	size := 0
-	for _, q := range queue[:min(len(queue), maxBatch)] {
+	for i, q := range queue[:min(len(queue), closed+maxBatch)] {
 		size += q.size
 		repeats := slices.ContainsFunc(q.group.Files, func(f *File) bool { return names[f.Info.File.Final] })
-		if len(batch) > 0 && (repeats || size > maxRecordBytes) {
+		if i > 0 && (repeats || size > maxRecordBytes) {
 			break
 		}
 		for _, f := range q.group.Files {
 			names[f.Info.File.Final] = true
 		}
-		batch = append(batch, q.group)
+		if i >= closed {
+			batch = append(batch, q.group)
+		}
 	}
 	return batch
 }
 
-// Close stops the worker, and tries to remove the files that were not sealed. No run can seal them any more, and a
+// Close stops the workers, and tries to remove the files that were not sealed. No run can seal them any more, and a
 // former leader may have created one after its successor's recovery.
 func (c *Committer) Close() {
 	c.cancel(nil)
-	c.worker.Wait()
+	c.workers.Wait()
 	if taken, ok := errors.AsType[*takenError](c.Err()); ok {
 		c.opts.Memory.takenName = taken.name
 	}

@@ -93,7 +93,7 @@ func (c *Committer) maxUploads() int {
 
 // startUpload opens one of the caller's files on the server or, if there is no room for that, marks it as spooled.
 func (c *Committer) startUpload(f *File) error {
-	// The worker's files go first. They could wait for ever behind one that stays open.
+	// The files that were handed over go first. They could wait for ever behind one that stays open.
 	var held int
 	err := c.await(func() bool {
 		held = c.held

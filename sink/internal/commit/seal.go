@@ -11,16 +11,14 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// commitBatch takes groups through every step. If one of them fails, those before it are still finished.
-func (c *Committer) commitBatch(batch []Group) error {
-	closeErr := c.closeFiles(batch)
-	c.change(func() { c.closed = len(batch) })
-	whole := 0
-	for whole < len(batch) && !slices.ContainsFunc(batch[whole].Files, func(f *File) bool { return !f.whole }) {
-		whole++
+// wholeGroups returns the groups before the first one that has a file which is not ready to be sealed.
+func wholeGroups(batch []Group) []Group {
+	for i, g := range batch {
+		if slices.ContainsFunc(g.Files, func(f *File) bool { return !f.whole }) {
+			return batch[:i]
+		}
 	}
-	err := errors.Join(closeErr, c.sealAndFinish(batch[:whole]))
-	return errors.Join(err, c.noteVanished(err))
+	return batch
 }
 
 // closeFiles does all that must come before the seal.
@@ -54,13 +52,13 @@ func (c *Committer) closeFiles(batch []Group) error {
 	}))
 }
 
-// heldFiles counts the files that are open on the server, apart from those of the first groups in the queue. The
+// heldFiles counts the files that are open on the server, apart from those of the next groups to be closed. A
 // worker must not wait for them to be closed.
 func (c *Committer) heldFiles(skipGroups int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	held := c.held
-	for _, q := range c.queue[max(skipGroups, c.closed):] {
+	for _, q := range c.queue[c.closed+skipGroups:] {
 		held += q.uploads
 	}
 	return held
