@@ -244,7 +244,7 @@ func (v *survey) add(c *Candidate, need state.Need) {
 		c.Why = "is tried again later, since reading it has failed"
 	case need == state.NeedAgain:
 		if prior.Held != "" {
-			v.waitUntil(c, c.GraceUntil, prior.Held)
+			v.waitUntil(c, c.GraceUntil, fmt.Sprintf("its end waits for uploadGrace until %s: %s", c.GraceUntil.Format(time.RFC3339), prior.Held))
 			v.pollBy(c.GraceUntil)
 		}
 	case asked && prior.Location != "":
