@@ -137,7 +137,7 @@ func TestAccepted(t *testing.T) {
 		{source("maxDepth: 2"), "sftpipe.yaml:6: sources.orders.maxDepth: has no effect without recursive"},
 		{source("fileType: xml\njsonPath: $"), "jsonPath: has no effect"},
 		{source("move: done/${date:now:yyyy}"), "end it with /"},
-		{source("move: ${file:name.noext}-${date:now:yyyyMMdd}.${file:ext}"), "passed over as moved already"},
+		{source("move: ${file:name.noext}-${date:now:yyyyMMdd}.${file:ext}"), "skipped as moved already"},
 		{source("strictHostKeyChecking: no"), "no host key is checked"},
 		{source("batch: {schedule: 0 0 0 1 1 ? 2001}"), "will not fire again"},
 		{sink("rootElement: a"), "has no effect"},

@@ -22,6 +22,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/expr"
 	"github.com/sftpipe/sftpipe/internal/schedule"
+	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
 var update = flag.Bool("update", false, "write the option reference and the schema")
@@ -91,7 +92,7 @@ var typeNames = map[reflect.Type]string{
 	reflect.TypeFor[URL](): "URL", reflect.TypeFor[*regexp.Regexp](): "regular expression", reflect.TypeFor[*time.Location](): "time zone",
 	reflect.TypeFor[expr.Template](): "expression", reflect.TypeFor[expr.Predicate](): "predicate", reflect.TypeFor[expr.SortOrder](): "order",
 	reflect.TypeFor[schedule.Schedule](): "cron", reflect.TypeFor[fs.FileMode](): "mode", reflect.TypeFor[[]Dependency](): "map of lists",
-	reflect.TypeFor[[]string](): "list", reflect.TypeFor[[]expr.Template](): "list of expressions",
+	reflect.TypeFor[[]string](): "list", reflect.TypeFor[[]wire.Kind](): "list", reflect.TypeFor[[]expr.Template](): "list of expressions",
 	reflect.TypeFor[RecordTypes](): "map of record types",
 	reflect.TypeFor[Fields]():      "map of fields", reflect.TypeFor[Replacements](): "map", reflect.TypeFor[Literal](): "any value",
 	reflect.TypeFor[map[string]string](): "map", reflect.TypeFor[map[string]expr.Template](): "map of expressions",
@@ -118,6 +119,7 @@ func (r reference) markdown() []byte {
 		section         any
 	}{
 		{"## Broker", "nats.", NATS{}}, {"## Checkpoints", "checkpoint.", Checkpoint{}}, {"## HTTP", "http.", HTTP{}}, {"## Log", "log.", Log{}},
+		{"## Notifications\n\n`notify` is a list. [partners.md](partners.md#being-told-of-trouble) explains it.", "notify[].", Notify{}},
 		{"## Connection\n\nEach source and each sink has these, under `sources.NAME` or `sinks.NAME`.\n\n### Login", "", Login{}},
 		{"### Session", "", Connection{}},
 		{"## Source\n\n### Finding files", "", Finding{}}, {"### Knowing that a file is whole", "", Readiness{}}, {"### Splitting", "", Splitting{}},
@@ -166,6 +168,7 @@ type schemaNode struct {
 	Default     any                    `json:"default,omitempty"`
 	Minimum     json.Number            `json:"minimum,omitempty"`
 	Maximum     json.Number            `json:"maximum,omitempty"`
+	Items       *schemaNode            `json:"items,omitempty"`
 	Properties  map[string]*schemaNode `json:"properties,omitempty"`
 	Patterns    map[string]*schemaNode `json:"patternProperties,omitempty"`
 	Others      any                    `json:"additionalProperties,omitempty"` // false or a *schemaNode
@@ -242,6 +245,10 @@ func (r reference) valueSchema(t reflect.Type) *schemaNode {
 		return &schemaNode{Type: object, Others: r.valueSchema(t.Elem())}
 	case t == reflect.TypeFor[[]Dependency]():
 		return &schemaNode{Type: object, Others: r.valueSchema(reflect.TypeFor[[]string]())}
+	case t == reflect.TypeFor[[]Notify]():
+		item := r.sectionSchema(t.Elem())
+		item.Type = append(item.Type, "string")
+		return &schemaNode{Type: []string{"array"}, Items: item}
 	case t.Kind() == reflect.Slice:
 		return &schemaNode{Type: []string{"array", "string"}}
 	case typeNames[t] == "true or false":

@@ -48,6 +48,6 @@ is incomplete or a server was out of reach; and 2 for bad usage or configuration
 	group("Set up and run", newDemo(), newSplit(), newImport(), newCheck(), newRun())
 	group("Watch", newStatus(), newHistory(), newTail(), newHealth())
 	group("Repair", newRetry(), newReplay(), newTrust())
-	group("Manage", newPause(), newResume(), newForget(), newBackup(), newRestore())
+	group("Manage", newPause(), newResume(), newRename(), newForget(), newBackup(), newRestore())
 	return root
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -49,6 +50,7 @@ func Import(r io.Reader, environ []string) (Result, error) {
 		return Result{}, errors.New("found no enabled workflow with an sftp:// destination in spring.cloud.stream.bindings.input-N or output-N")
 	}
 	out.dropRefused()
+	out.noteMissingFiles()
 
 	result := Result{YAML: out.render()}
 	for _, p := range input.all {
@@ -101,6 +103,17 @@ func (o *output) noteWarnings(warnings []string) {
 		path, reason, _ := strings.Cut(rest, ": ")
 		if _, option := o.find(path); option != nil {
 			option.from.note("carried over, with a warning: " + reason)
+		}
+	}
+}
+
+// noteMissingFiles names the key files that are not here. They are read at each login, so the validator does not.
+func (o *output) noteMissingFiles() {
+	for _, w := range o.workflows {
+		for _, name := range []string{"privateKeyFile", "knownHostsFile"} {
+			if _, err := os.Stat(w.text(name)); err != nil && w.get(name) != nil {
+				w.get(name).from.note("carried over, but must be fixed: " + err.Error())
+			}
 		}
 	}
 }

@@ -135,7 +135,7 @@ func TestImportCases(t *testing.T) {
 		{oneSource(`include: "(?!a).*", delete: true`), "include: '(?!a).*'", "exclude", "must be fixed"},
 		{oneSource(`delete: true, move: .done`), "move: .done", "delete", "move is set too"},
 		{oneSource(`delete: true, noop: true`), "noop: true", "delete", "cannot go with noop"},
-		{oneSource(`privateKeyUri: "file:/absent/key"`), "privateKeyFile: /absent/key", "Uri", "/absent/key"},
+		{oneSource(`privateKeyUri: "file:/absent/key"`), "privateKeyFile: /absent/key", "Uri", "must be fixed"},
 		{oneSource(`scheduler: spring, scheduler.cron: "0 0 0 ? * 1"`), "url:", "batch", "weekdays"},
 		{oneSource(`password: "${a}"`) + "a: ${a}${a}", "url:", "password", "a has no value"},
 		{oneSource(`password: "${A:${B:x}}"`), "password: x", "$", ""},
