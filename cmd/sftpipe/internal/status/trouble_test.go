@@ -63,6 +63,14 @@ func TestASilenceEndsWithTheNextFile(t *testing.T) {
 	awaitPrinted(t, read, `^Summary: All healthy`, `Rabatt 10% März.csv +1 event`)
 }
 
+func TestAFinishedFileWaitsNoLongerBeforeTheNextPoll(t *testing.T) {
+	w := apptest.New(t)
+	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
+	cfg := w.Config("sources: {orders: {url: SFTP/in/, initialDelay: 0, delay: 1h, readLock: none, move: .done}}")
+	connector, _ := w.Run(cfg)
+	awaitPrinted(t, readerOf(t, w, Options{Config: cfg, Local: connector}), `^orders +source +healthy .* pid \d+ +0 +0 +1 +0 +0 +-$`)
+}
+
 func TestAFileWithOnlyRejectsIsAnError(t *testing.T) {
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))

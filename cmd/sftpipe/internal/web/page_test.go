@@ -3,6 +3,7 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -10,8 +11,10 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/apptest"
 )
@@ -131,6 +134,7 @@ func TestPageFindsAFileAndShowsAllOfIt(t *testing.T) {
 }
 
 func TestPageKeepsTheFocusWithItsFile(t *testing.T) {
+	t.Parallel()
 	b, w := openBrowser(t), apptest.New(t)
 	for i := range 12 {
 		w.SFTP.Put(fmt.Sprintf("in/m%02d.json", i), []byte("{"))
@@ -165,7 +169,33 @@ func TestPageWithManyWorkflows(t *testing.T) {
 	b.inspect("many")
 }
 
+func TestPageShowsPausesSlowPathsReloadsAndRetiredWorkflows(t *testing.T) {
+	b, w := openBrowser(t), apptest.New(t)
+	w.NATS.Create(jetstream.StreamConfig{Name: "OURS", Subjects: []string{"files.>"}})
+	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
+	const staysSlow = "SFTPIPE_NATS_ENABLE_FAST_INGEST=false"
+	earlier := w.Config("sources: {former: {url: SFTP/in/, QUICK}}", staysSlow)
+	if err := sftpipe.New(earlier, sftpipe.Options{Logger: w.Log()}).Once(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	connector, _ := w.Run(w.Config("sources: {orders: {url: SFTP/, QUICK}}", staysSlow))
+	s := serve(t, w, connector)
+	s.await("/api/status", 200, `"state":"leading"`)
+	if err := connector.Client().Pause(t.Context(), "orders"); err != nil {
+		t.Fatal(err)
+	}
+	_ = connector.Reload(func() (*config.Config, error) { return nil, errors.New("line 3: a mistake") }) // the page shows the error
+
+	b.do(chromedp.Navigate("http://" + s.addr + "/"))
+	b.await("#summary.warning", "orders: paused; new configuration refused")
+	b.await("main", "line 3: a mistake", "nats stream edit OURS", "sftpipe forget former")
+	b.inspect("process")
+	b.click(row("orders") + " .name a")
+	b.await(".messages", "sftpipe resume orders", "nats stream edit OURS")
+}
+
 func TestPageSaysWhenTheProcessHangs(t *testing.T) {
+	t.Parallel()
 	b, w := openBrowser(t), apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	connector, _ := w.Run(w.Config(oneSource))

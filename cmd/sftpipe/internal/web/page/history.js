@@ -11,12 +11,18 @@ function globOf(text) {
   return text.includes("/") ? `**/*${escaped}*` : `*${escaped}*`;
 }
 
+// destination is only the folder if the file has kept its name.
+function destination({path, movedTo}) {
+  const name = path.slice(path.lastIndexOf("/") + 1);
+  return readable(movedTo.endsWith(`/${name}`) ? movedTo.slice(0, -name.length) : movedTo);
+}
+
 function details(n) {
   return [
     errorOf(n),
     n.duplicateOf && el("p", "the same as ", el("span.path", readable(n.duplicateOf))),
     n.subject && n.records > 0 && el("p", n.kind === "file.written" ? "from " : "to ", el("span.path", n.subject)),
-    n.movedTo && el("p", "moved to ", el("span.path", readable(n.movedTo))),
+    n.movedTo && el("p", "moved to ", el("span.path", destination(n))),
   ];
 }
 
