@@ -9,6 +9,7 @@ import (
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/internal/sftptest"
 )
 
 func candidate(timeout time.Duration) checkpoint.Candidate {
@@ -135,4 +136,22 @@ func TestPeersAreKnownUntilTheyAreDead(t *testing.T) {
 	if keys := s.Messages("$KV.kv.lease.>"); len(keys) != 2 {
 		t.Errorf("%d leases are stored", len(keys))
 	}
+}
+
+func TestALeaseIsRenewedWhileALargeMessageFillsTheLink(t *testing.T) {
+	t.Parallel()
+	s := natstest.Start(t)
+	link := sftptest.StartLink(t, s.Addr, 0)
+	b := natstest.Connect(t, "nats://"+link.Addr)
+	store, err := checkpoint.Open(t.Context(), b, "kv")
+	must(t, err)
+	lease, err := store.Acquire(t.Context(), candidate(sturdy))
+	must(t, err)
+	defer lease.Release()
+	link.Throttle(80_000) // at which a megabyte takes longer than the lease lasts
+	arrivals, err := b.Conn().SubscribeSync("large")
+	must(t, errors.Join(err, b.Conn().Flush()))
+	must(t, s.JS.Conn().Publish("large", make([]byte, 1<<20)))
+	_, err = arrivals.NextMsg(time.Minute)
+	must(t, errors.Join(err, lease.Check()))
 }

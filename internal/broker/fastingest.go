@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
 // The operations of JetStream's fast ingest (NATS ADR-50), as they end a reply subject:
@@ -28,6 +30,8 @@ const (
 	openAcks, leastWindow = 32, 1000
 	// unreachable is a position that no batch comes to, and a sequence that no stream does.
 	unreachable = "4611686018427387904"
+	// unknownBatch is the server's code for a batch that has ended or never began.
+	unknownBatch = 10208
 )
 
 // fastIngest publishes in batches with the gap mode "fail": the server ends a batch at the first message that it
@@ -50,10 +54,18 @@ type fastIngest struct {
 	recentID string
 }
 
-func batchPrefix(in *inbox, id string) string { return in.prefix + id + ".500.fail." }
+// The gap modes of a batch.
+const (
+	failOnGap = "fail"
+	allowGaps = "ok"
+)
+
+func batchPrefix(in *inbox, id, gapMode string) string {
+	return in.prefix + id + ".500." + gapMode + "."
+}
 
 func newFastIngest(g *guard, in *inbox) *fastIngest {
-	prefix := batchPrefix(in, g.lease.ID())
+	prefix := batchPrefix(in, g.lease.ID(), failOnGap)
 	return &fastIngest{guard: g, inbox: in, reply: []byte(prefix), replyPrefix: len(prefix)}
 }
 
@@ -127,6 +139,9 @@ func (f *fastIngest) put(ctx context.Context, m *nats.Msg, op string) error {
 func (f *fastIngest) open(ctx context.Context, m *nats.Msg, op string) error {
 	id, header := messageID(m.Header), maps.Clone(m.Header)
 	header.Set(jetstream.MsgIDHeader, id)
+	// People publish rejects again with their headers, so none may be stored with a condition.
+	isReject := header[wire.RejectReason] != nil
+	f.shared = f.shared || isReject
 	for {
 		if f.shared && f.recentID != "" {
 			err := f.openEmpty(ctx, m.Subject)
@@ -140,6 +155,13 @@ func (f *fastIngest) open(ctx context.Context, m *nats.Msg, op string) error {
 				return err
 			}
 			f.recentID = ""
+		}
+		if isReject {
+			err := f.storeUnguarded(ctx, &nats.Msg{Subject: m.Subject, Header: header, Data: m.Data})
+			if !hasCode(err, unknownBatch) {
+				return err
+			}
+			isReject = false // the batch has expired before the message arrived, which a guard does not
 		}
 		if err := f.guard.apply(header); err != nil {
 			return err
@@ -171,6 +193,36 @@ func (f *fastIngest) openEmpty(ctx context.Context, subject string) error {
 	return f.guard.lease.Check()
 }
 
+// storeUnguarded stores one message in a batch that a successor can close, where there is no recent id for openEmpty.
+// A batch that allows gaps stays open after its first message is refused, and with one more message it can have no gap.
+func (f *fastIngest) storeUnguarded(ctx context.Context, m *nats.Msg) error {
+	if err := f.guard.refresh(ctx); err != nil {
+		return err
+	}
+	conn, prefix := f.inbox.broker.conn, batchPrefix(f.inbox, f.guard.lease.ID(), allowGaps)
+	refused := &nats.Msg{Subject: m.Subject, Reply: prefix + "1" + opStart, Header: nats.Header{jetstream.ExpectedLastSeqHeader: {unreachable}}}
+	err := conn.PublishMsg(refused)
+	for err == nil {
+		_, err = f.next(ctx)
+	}
+	if !IsMismatch(err) {
+		return err
+	}
+	if err := f.guard.lease.Check(); err != nil {
+		return err
+	}
+	m.Reply = prefix + "2" + opLast
+	if err := conn.PublishMsg(m); err != nil {
+		return err
+	}
+	if err := f.awaitEnd(ctx, 2); err != nil {
+		return err
+	}
+	f.recentID = m.Header.Get(jetstream.MsgIDHeader)
+	f.guard.late = nil // the stream has moved on, so no earlier guard can hold
+	return nil
+}
+
 // start sends a batch's first message and returns its refusal, if any. The server acknowledges a batch before it looks at that
 // message and says nothing of a good one, so a ping follows: by its answer any refusal has come.
 func (f *fastIngest) start(ctx context.Context, subject string, header nats.Header, data []byte, op string) error {
@@ -196,7 +248,8 @@ func (f *fastIngest) start(ctx context.Context, subject string, header nats.Head
 			continue
 		}
 		if refusal == nil {
-			f.sent, f.acknowledged = 1, 0
+			f.sent = 1
+			f.acknowledged = 0
 		}
 		return refusal
 	}
@@ -252,32 +305,4 @@ func (a answer) failure() error {
 		return errors.New("the broker missed a message")
 	}
 	return nil
-}
-
-// Fence closes the batch of the publisher that worked under a lease, and waits until all that the batch will ever store
-// is stored. Whatever that publisher has still on its way is then refused. The subject may hold wildcards.
-func (s *Stream) Fence(ctx context.Context, subject, leaseID string) error {
-	if !s.Info.Config.AllowBatchPublish {
-		return nil // each message of a chain is guarded by the one before
-	}
-	in, err := s.broker.newInbox()
-	if err != nil {
-		return err
-	}
-	defer in.close()
-	// A ping for a position that the batch has not reached is a gap, and a gap ends the batch.
-	const unknownBatch = 10208
-	err = s.broker.conn.PublishRequest(anySubjectOf(subject), batchPrefix(in, leaseID)+unreachable+opPing, nil)
-	for err == nil {
-		var a answer
-		a, err = in.next(ctx)
-		switch {
-		case err != nil || a.Type != "":
-		case a.Error == nil || a.Error.ErrorCode == unknownBatch:
-			return nil
-		default:
-			err = a.Error
-		}
-	}
-	return fmt.Errorf("close the last leader's batch on the stream %s: %w", s.Name(), s.broker.Explain(err))
 }

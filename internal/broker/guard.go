@@ -59,15 +59,30 @@ func (g *guard) mismatched(ctx context.Context, refusal error) error {
 	_, named, _ := strings.Cut(refusal.Error(), "wrong last sequence: ")
 	last, err := strconv.ParseUint(named, 10, 64)
 	if err != nil || last <= g.lastSequence || first || g.late != nil && g.stream.replicated() {
-		now, err := g.stream.Refresh(ctx)
-		if err != nil {
-			return err
-		}
-		last = now.Info.State.LastSeq
-		if !now.Info.Created.Equal(g.stream.Info.Created) || last < g.lastSequence {
-			return errors.New("the stream was recreated or went backwards")
-		}
+		err = g.refresh(ctx)
+	} else {
+		err = g.advanceTo(ctx, last)
 	}
+	if !first && time.Since(g.appliedAt) > 2*windowTime {
+		g.mismatches = guardTries // a message that takes this long to arrive would lose every time
+	}
+	return err
+}
+
+// refresh asks the stream for its last sequence.
+func (g *guard) refresh(ctx context.Context) error {
+	now, err := g.stream.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	if !now.Info.Created.Equal(g.stream.Info.Created) || now.Info.State.LastSeq < g.lastSequence {
+		return errors.New("the stream was recreated or went backwards")
+	}
+	return g.advanceTo(ctx, now.Info.State.LastSeq)
+}
+
+// advanceTo accepts the messages that others have stored, unless the first is a predecessor's.
+func (g *guard) advanceTo(ctx context.Context, last uint64) error {
 	if g.late != nil && last > g.lastSequence {
 		// A predecessor's message is guarded or chained too, so the very next sequence is the only one that it can take.
 		m, err := g.stream.Next(ctx, ">", g.lastSequence)
@@ -79,8 +94,5 @@ func (g *guard) mismatched(ctx context.Context, refusal error) error {
 		}
 	}
 	g.lastSequence = last
-	if !first && time.Since(g.appliedAt) > 2*windowTime {
-		g.mismatches = guardTries // a message that takes this long to arrive would lose every time
-	}
 	return nil
 }

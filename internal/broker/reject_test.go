@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"bytes"
+	"context"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/natstest"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
@@ -58,4 +60,53 @@ func TestAStoredMessageCanBePublishedAgain(t *testing.T) {
 		}
 		l.want("A1", "A2", "A1", "A2")
 	})
+}
+
+func publishRejects(ctx context.Context, p *broker.Publisher, events ...string) error {
+	for _, event := range events {
+		m := message(event)
+		m.Header.Set(wire.RejectReason, "bad")
+		if err := p.Publish(ctx, m); err != nil {
+			return err
+		}
+	}
+	_, err := p.Commit(ctx)
+	return err
+}
+
+func TestARejectIsStoredWithoutACondition(t *testing.T) {
+	for name, replicas := range map[string]int{"one replica": 1, "three replicas": 3} {
+		t.Run(name, func(t *testing.T) {
+			l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{AllowBatchPublish: true, Replicas: replicas, Duplicates: forgetful})
+			p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
+			must(t, publishRejects(t.Context(), p, "A1"))
+			must(t, publishRejects(t.Context(), p, "A2", "A3"))
+			l.forget()
+			must(t, publishRejects(t.Context(), p, records(4, 9)...))
+			l.want(records(1, 9)...)
+			for _, m := range l.Messages("ours") {
+				for name := range m.Header {
+					if strings.HasPrefix(name, "Nats-Expected-") {
+						t.Errorf("%s has the header %s", m.Data, name)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestALateRejectIsRefused(t *testing.T) {
+	l := newFixture(t, natstest.Start(t), jetstream.StreamConfig{AllowBatchPublish: true, Duplicates: forgetful})
+	old := l.straggler()
+	stopped, stop := context.WithCancel(t.Context())
+	// The lease is checked once the batch is open, and just before the reject is sent.
+	old.lease.onCheck = func() {
+		old.link.Hold(true)
+		stop()
+	}
+	wantError(t, publishRejects(stopped, old.Publisher, "A1"), "canceled")
+	must(t, publishRejects(t.Context(), old.takeOver(), "A1", "A2"))
+	l.forget()
+	old.arrive()
+	l.want("A1", "A2")
 }

@@ -25,6 +25,7 @@ import (
 const (
 	streamName     = "EVENTS"
 	eventSubject   = "events.in"
+	rawSubject     = "events.raw"
 	rejectSubject  = "sftpipe.rejects.in"
 	leaseTimeout   = time.Second
 	shortestWindow = 100 * time.Millisecond
@@ -40,6 +41,7 @@ type layout struct {
 	cluster    bool   // three nodes, and as many replicas
 	atomic     bool   // the stream allows atomic batches
 	restricted bool   // sftpipe has only the permissions that the manual lists
+	renamed    bool   // the source publishes on rawSubject, which the stream stores as eventSubject
 	workQueue  bool
 	crowded    bool // another publisher keeps the stream busy
 	distribute bool // three instances share the files
@@ -145,6 +147,9 @@ func (p *pipe) streamConfig() jetstream.StreamConfig {
 		Name: streamName, Subjects: []string{"events.*"}, Replicas: len(p.broker.Nodes), Discard: jetstream.DiscardNew,
 		AllowBatchPublish: !p.chained && !p.old, AllowAtomicPublish: p.atomic,
 	}
+	if p.renamed {
+		c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: rawSubject, Destination: eventSubject}
+	}
 	if p.workQueue {
 		c.Retention, c.RePublish = jetstream.WorkQueuePolicy, &jetstream.RePublish{Source: eventSubject, Destination: "copies"}
 	}
@@ -221,6 +226,9 @@ func (p *pipe) addInstance() {
 		addr = "sftpipe:secret@" + addr
 	}
 	text := fmt.Sprintf(baseConfig, addr, len(p.broker.Nodes), p.lease, in.http, in.sftp.URL("in/"), login, p.distribute, p.abreast)
+	if p.renamed {
+		text = strings.Replace(text, eventSubject, rawSubject, 1)
+	}
 	if !p.noSink {
 		text += fmt.Sprintf(sinkConfig, in.sftp.URL("out/"), login, p.rotate)
 	}
@@ -234,6 +242,9 @@ func (in *instance) start() {
 }
 
 func (in *instance) onMessage(subject, reply string, message []byte, flush func()) verdict {
+	if subject == rawSubject {
+		subject = eventSubject
+	}
 	s := brokerStep(subject, reply, message)
 	if s == event && in.pipe.dawdle.Load() && bytes.Contains(message, []byte("File-Record: 100\r")) {
 		time.Sleep(300 * time.Millisecond)

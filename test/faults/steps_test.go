@@ -83,6 +83,7 @@ func TestEveryStep(t *testing.T) {
 	}{
 		"source":                     {layout{}, sourceSteps},
 		"source without fast ingest": {layout{chained: true}, []step{claim, firstEvent, event, progress, published, readBack}},
+		"subject transform":          {layout{renamed: true}, []step{event, commit, readBack}},
 		"sink":                       {layout{}, sinkSteps},
 		"work queue":                 {layout{workQueue: true}, []step{event, seal, renameWritten, finish, acknowledge, deleteConsumer, createConsumer}},
 		"old server":                 {layout{old: true}, []step{claim, firstEvent, event, reject, completed, forget, readBack, seal, written}},

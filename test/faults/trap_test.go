@@ -69,7 +69,7 @@ func brokerStep(subject, reply string, message []byte) step {
 		return firstEvent
 	case subject == eventSubject:
 		return event
-	case subject == rejectSubject:
+	case subject == rejectSubject && says("Reject-Reason"):
 		return reject
 	case has("sftpipe.notices.in."):
 		return completed
