@@ -62,7 +62,7 @@ func TestASourceWithTheSameFieldsReadsBackTheSameEvents(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, jetstream.WorkQueuePolicy)
 	rapid.Check(t, func(t *rapid.T) {
-		fixed := false
+		fixed := rapid.Bool().Draw(t, "fixed")
 		shared := list(roundTripFields(fixed),
 			"decimalSeparator: "+rapid.SampledFrom(list(`"."`, `","`)).Draw(t, "decimalSeparator"),
 			"charset: "+rapid.SampledFrom(list("UTF-8", "UTF-16", "windows-1252")).Draw(t, "charset"),
@@ -72,6 +72,10 @@ func TestASourceWithTheSameFieldsReadsBackTheSameEvents(t *testing.T) {
 		if fixed {
 			shared = append(shared, "fileType: fixed")
 			reading = nil
+			if rapid.Bool().Draw(t, "no line ends") {
+				shared = append(shared, "recordLength: 60")
+				writing = append(writing, "eventDelimiter: none")
+			}
 			alphabet = strings.TrimRight(alphabet, "\t\r\n")
 		} else {
 			shared = append(shared, "paramDelimiter: "+rapid.SampledFrom(list(`","`, `";"`)).Draw(t, "paramDelimiter"))
