@@ -17,7 +17,7 @@ import (
 // The placeholders that have a value for a whole file, and for each of its events.
 const (
 	ofFile  = expr.Workflow | expr.Now | expr.PerFile
-	ofEvent = ofFile | expr.Context | expr.JSON
+	ofEvent = ofFile | expr.Context | expr.Payload
 )
 
 var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
@@ -132,7 +132,7 @@ func (s scope) checkPublishing(source *Source) {
 
 func (s scope) checkEventTemplate(key string, t expr.Template, source *Source, allowed expr.Kinds) {
 	if source.FileType == FileTypeBinary {
-		allowed &^= expr.Context | expr.JSON
+		allowed &^= expr.Context | expr.Payload
 	}
 	s.checkPlaceholders(key, t, allowed)
 	options, _ := source.Transform() // checkTransforming reports its error

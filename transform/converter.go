@@ -109,11 +109,15 @@ func (c *converter) bind() error {
 	switch c.format {
 	case tableFormat:
 		c.table.row, _ = c.records.Row()
-		return c.table.bind(t.fieldsInUse(), len(t.paths))
+		if err := c.table.bind(t.fieldsInUse(), len(t.paths)); err != nil {
+			return err
+		}
 	case xmlFormat:
-		return errors.Join(t.xmlMistakes()...)
+		if err := errors.Join(t.xmlMistakes()...); err != nil {
+			return err
+		}
 	}
-	return nil
+	return c.checkFilterOnFile()
 }
 
 // fieldsInUse returns the declared fields, and those that groupBy and sums imply.

@@ -208,6 +208,16 @@ func TestFilterAndSchema(t *testing.T) {
 	}
 }
 
+func TestFilterThatCannotMatchFailsTheFile(t *testing.T) {
+	onJSON := mustNew(t, withHeader(), Options{FilterRecord: "${json.active} == 1"})
+	expect(t, onJSON, "a.csv", "active\n1\n0\n", `{"active":"1"}`)
+	expect(t, onJSON, "a.csv", "Active\n1\n", "error: a.csv: filterRecord tests ${json.active}, but no column has exactly that name; the columns are Active")
+	expect(t, onJSON, "a.xml", "<r/>", "error: a.xml: filterRecord tests ${json.active}, but the events are XML; use ${xml.PATH}")
+	onXML := mustNew(t, withHeader(), Options{FilterRecord: "${xml.@active} == 1"})
+	expect(t, onXML, "a.xml", "<r active='1'/>", "<r active='1'/>")
+	expect(t, onXML, "a.json", "{}", "error: a.json: filterRecord tests ${xml.@active}, but the events are JSON; use ${json.NAME}")
+}
+
 func TestBadValueFailsTheFileOnRequest(t *testing.T) {
 	o := Options{Fields: []Field{{Name: "n", Type: Integer}}}
 	const content, failure = "n\n1\nx\n3\n", `error: a.csv: line 3: field n: "x" is not a number`

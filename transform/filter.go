@@ -1,7 +1,9 @@
 package transform
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/sftpipe/sftpipe/internal/expr"
@@ -43,4 +45,30 @@ func (o *object) names() []string {
 		names[i] = f.name
 	}
 	return names
+}
+
+// checkFilterOnFile checks a filter against the format of a file's events, and against a table's header.
+func (c *converter) checkFilterOnFile() error {
+	t := c.transformer
+	paths := t.filter.JSONPaths()
+	switch {
+	case c.types != nil: // each type has members of its own
+		return nil
+	case c.format == xmlFormat && t.event == nil && len(paths) > 0:
+		return fmt.Errorf("filterRecord tests ${json.%s}, but the events are XML; use ${xml.PATH}", paths[0])
+	case c.makesJSON() && usesXML(t.filter):
+		return fmt.Errorf("filterRecord tests ${xml.%s}, but the events are JSON; use ${json.NAME}", t.filter.Names(expr.Payload)[0])
+	case c.format != tableFormat:
+		return nil
+	}
+	header := c.table.row.Columns()
+	for _, path := range paths {
+		name, _, _ := strings.Cut(path, ".")
+		declared := t.event != nil && t.event.member(name) != nil
+		numbered := isUnnamed(header) && numberedColumn.MatchString(name)
+		if plainPath.MatchString(path) && !declared && !numbered && !slices.Contains(header, name) {
+			return fmt.Errorf("filterRecord tests ${json.%s}, but no column has exactly that name; %s", path, describeColumns(header))
+		}
+	}
+	return nil
 }

@@ -56,9 +56,6 @@ const (
 	Delivery
 	Record
 
-	// JSON is Payload.
-	JSON = Payload
-
 	// PerFile are the kinds that describe a file.
 	PerFile = FileName | FileStat
 	// PerEvent are the kinds whose values are data, and may differ from one event to the next.
