@@ -63,7 +63,8 @@ func (c *converter) begin(record *splitter.Record) error {
 		}
 		return nil
 	}
-	if c.document != c.records.Document() {
+	first := c.document != c.records.Document()
+	if first {
 		if err := c.bind(); err != nil {
 			return err
 		}
@@ -94,6 +95,9 @@ func (c *converter) begin(record *splitter.Record) error {
 		if c.types.current == nil {
 			c.reject(record, c.transformer.errNoRecordType())
 		}
+	}
+	if first && record.Reject == "" {
+		return c.checkSplit()
 	}
 	return nil
 }

@@ -81,7 +81,9 @@ func TestValues(t *testing.T) {
 		{decimal, "", "-0.00", `0.00`},
 		{decimal, "", "--5", `!is not a number`},
 		{decimal, "", "NaN", `!is not a number`},
-		{decimal, "", "1.23E+11", `!is not a number`},
+		{decimal, "", "1.23E+11", `!rounded away`},
+		{decimal, "", "-1.990E+01", `-19.90`},
+		{decimal, ",", "1,5e-05", `0.000015`},
 		{decimal, "", "1,234", `!decimalSeparator`},
 		{decimal, "", strings.Repeat("1", 1001), `!limit of 1000 digits`},
 		{decimal, ".", "1,234,567.8", `1234567.8`},
@@ -189,6 +191,16 @@ func TestXMLRecords(t *testing.T) {
 	if got := readAll(byExtension.Split(Env{Name: "a.xml"}, strings.NewReader("<r/>"))); !strings.Contains(got[0], `error: a.xml: fields.a b: "a b" is not a usable XPath`) {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestRecordsBelowTheTopNeedAPath(t *testing.T) {
+	transformer := mustNew(t, splitter.Options{}, Options{Fields: []Field{{Name: "id"}}})
+	const failure = "the fields are not at the top of the document but further down; set "
+	for _, content := range []string{`[{"id":1}]`, `{"orders":[{"id":1}]}`} {
+		expect(t, transformer, "a.json", content, "error: a.json: "+failure+"jsonPath to the records, such as $[*] or $.orders[*]")
+	}
+	expect(t, transformer, "a.xml", "<r><o><id>1</id></o></r>", "error: a.xml: "+failure+"xPath to the records, such as //order")
+	expect(t, transformer, "a.json", `{"other":{"no":1}}`, `{"id":null}`)
 }
 
 func TestFilterAndSchema(t *testing.T) {

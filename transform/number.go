@@ -127,30 +127,44 @@ func leadingDigits(text string) (digits, rest string) {
 	return text[:i], text[i:]
 }
 
-// parseJSONNumber also takes an exponent. In a file's text that is refused, because a spreadsheet that writes
-// 1.23E+11 has already lost the digits.
-func parseJSONNumber(buffer []byte, text string) (decimal, error) {
-	exponent := 0
-	if i := strings.IndexAny(text, "eE"); i >= 0 {
-		var err error
-		exponent, err = strconv.Atoi(text[i+1:])
-		if err != nil {
-			return decimal{}, errNotNumber
-		}
-		text = text[:i]
+// parseWithExponent is parse for a number that may end like E-05.
+func (n notation) parseWithExponent(buffer []byte, text string) (decimal, error) {
+	i := strings.IndexAny(text, "eE")
+	if i < 0 {
+		return n.parse(buffer, text)
+	}
+	exponent, err := strconv.Atoi(text[i+1:])
+	if err != nil {
+		return decimal{}, errNotNumber
 	}
 	if exponent > maxDigits || exponent < -maxDigits {
 		return decimal{}, errTooLong
 	}
-	d, err := plainNotation.parse(buffer, text)
-	if err == errTooLong {
-		return decimal{}, err
-	}
-	if err != nil {
-		return decimal{}, errNotNumber
-	}
+	d, err := n.parse(buffer, text[:i])
 	d.scale -= exponent
-	return d, nil
+	return d, err
+}
+
+// parseText reads a number in a file's text. Its exponent may not stand for zeros, because a spreadsheet that writes
+// 1.23E+11 has lost the digits that were there.
+func (n notation) parseText(buffer []byte, text string) (decimal, error) {
+	d, err := n.parse(buffer, text)
+	if err != errNotNumber {
+		return d, err
+	}
+	d, err = n.parseWithExponent(buffer, text)
+	if err == nil && d.scale < 0 {
+		return decimal{}, errors.New("has an exponent in place of its last digits, which may have been rounded away")
+	}
+	return d, err
+}
+
+func parseJSONNumber(buffer []byte, text string) (decimal, error) {
+	d, err := plainNotation.parseWithExponent(buffer, text)
+	if err != nil && err != errTooLong {
+		return decimal{}, errNotNumber // without the advice on decimalSeparator, which does not apply
+	}
+	return d, err
 }
 
 // whole drops the decimals, and reports whether they were all zeros.
@@ -199,7 +213,7 @@ func (f *field) readNumber(buffer []byte, text string, kind valueKind) (d decima
 	if kind == numberValue {
 		d, err = parseJSONNumber(buffer, text)
 	} else {
-		d, err = f.notation.parse(buffer, text)
+		d, err = f.notation.parseText(buffer, text)
 	}
 	if err != nil {
 		return decimal{}, err
