@@ -5,12 +5,14 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -69,10 +71,12 @@ type Broker struct {
 	background sync.WaitGroup
 
 	secondOnce sync.Once
-	second     *Broker
+	second     atomic.Pointer[Broker]
 
 	creating sync.Mutex // makes the creators of streams take turns
 	updates  streamUpdates
+	// permitted has the subjects that a check has found to be allowed.
+	permitted sync.Map
 }
 
 // Connect makes one attempt to reach the broker at opts.URL.
@@ -204,21 +208,18 @@ func (b *Broker) ForLeases() *Broker {
 			b.opts.Logger.Warn("no second connection to the broker, so leases share the first with the events", "error", err)
 			return
 		}
-		// The second is never busy, so it is the first to notice a dead network.
-		second.link.alsoDrop(b.link)
-		b.second = second
+		second.link.setPartner(b.link)
+		b.link.setPartner(second.link)
+		b.second.Store(second)
 	})
-	if b.second == nil {
-		return b
-	}
-	return b.second
+	return cmp.Or(b.second.Load(), b)
 }
 
 // Close ends the connection, and the embedded broker if this process hosts it.
 func (b *Broker) Close() {
 	b.secondOnce.Do(func() {}) // none is dialled from now on
-	if b.second != nil {
-		b.second.Close()
+	if second := b.second.Load(); second != nil {
+		second.Close()
 	}
 	if b.stop != nil {
 		b.stop()

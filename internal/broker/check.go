@@ -149,7 +149,7 @@ func (c *checker) checkLimits(ctx context.Context, s *Stream, spec streamSpec) {
 		return
 	}
 	outcome := fmt.Sprintf("sftpipe leaves it as it is; to change it, run: nats stream edit %s %s", s.Name(), strings.Join(flags, " "))
-	if s.Own() && c.broker.opts.AutoProvision && s.mayUpdate(ctx) {
+	if s.managed(spec) && s.mayUpdate(ctx) {
 		outcome = "sftpipe will update it when it runs"
 	}
 	c.warn("the stream %s has %s; %s", s.Name(), strings.Join(differences, ", and "), outcome)

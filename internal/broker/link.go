@@ -23,12 +23,12 @@ type link struct {
 	// uploading counts the bytes of large messages that are sent and not yet acknowledged.
 	uploading atomic.Int64
 
-	mu        sync.Mutex // guards all below
-	socket    net.Conn
-	dialErr   error
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	dependent *link // is dropped with this one
+	mu      sync.Mutex // guards all below
+	socket  net.Conn
+	dialErr error
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	partner *link // the other connection to the same broker, which is dropped with this one
 }
 
 func newLink() *link {
@@ -119,22 +119,27 @@ func (l *link) context() context.Context {
 	return l.ctx
 }
 
-func (l *link) alsoDrop(dependent *link) {
+func (l *link) setPartner(partner *link) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.dependent = dependent
+	l.partner = partner
 }
 
-// drop closes the socket under the client, which needs no lock that a blocked write could hold.
+// drop closes the socket under the client, which needs no lock that a blocked write could hold. What has silenced this
+// connection has most likely silenced its partner too.
 func (l *link) drop() {
+	if partner := l.closeSocket(); partner != nil {
+		partner.closeSocket()
+	}
+}
+
+func (l *link) closeSocket() (partner *link) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.socket != nil {
 		_ = l.socket.Close() // it may be closed already
 	}
-	if l.dependent != nil {
-		l.dependent.drop()
-	}
+	return l.partner
 }
 
 func (l *link) sinceLastRead() time.Duration {

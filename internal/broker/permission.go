@@ -47,10 +47,15 @@ func (b *Broker) loggedIn() bool {
 func (b *Broker) checkPermissions(ctx context.Context, subjects []string) error {
 	var missing []string
 	for _, subject := range slices.Compact(slices.Sorted(slices.Values(subjects))) {
-		err := b.checkPermission(ctx, anySubjectOf(subject))
-		if errors.Is(err, nats.ErrPermissionViolation) {
+		if _, known := b.permitted.Load(subject); known {
+			continue
+		}
+		switch err := b.checkPermission(ctx, anySubjectOf(subject)); {
+		case err == nil:
+			b.permitted.Store(subject, true)
+		case errors.Is(err, nats.ErrPermissionViolation):
 			missing = append(missing, subject)
-		} else if err != nil {
+		default:
 			return err
 		}
 	}

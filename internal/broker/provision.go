@@ -149,7 +149,7 @@ func (b *Broker) SourceStream(ctx context.Context, e Events) (*Stream, error) {
 			return nil, err
 		}
 	}
-	if slow := s.SlowPath(); slow != "" && b.updates.firstTime("slow path "+s.Name()) {
+	if slow := s.SlowPath(); b.updates.isNew(s.settingKey("slow path"), slow) && slow != "" {
 		b.opts.Logger.Warn(slow)
 	}
 	return s, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/sftpipe/sftpipe/internal/backoff"
@@ -61,7 +62,13 @@ func (b *Broker) RoundTrip(ctx context.Context) error { return b.ping(ctx, Reque
 // ProbeConnection is for a caller whose request got no answer. It replaces a connection that a firewall has forgotten now,
 // and not at the next keep-alive.
 func (b *Broker) ProbeConnection(ctx context.Context) {
-	_ = b.ping(ctx, RequestTimeout/2) // Connected tells the outcome
+	var pings sync.WaitGroup
+	for _, connection := range []*Broker{b, b.second.Load()} {
+		if connection != nil {
+			pings.Go(func() { _ = connection.ping(ctx, RequestTimeout/2) }) // Connected tells the outcome
+		}
+	}
+	pings.Wait()
 }
 
 func (b *Broker) ping(ctx context.Context, silenceLimit time.Duration) error {

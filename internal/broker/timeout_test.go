@@ -96,9 +96,7 @@ func TestARequestReplacesADeadConnection(t *testing.T) {
 	t.Parallel()
 	l, b, link := slowLink(t, true)
 	connected := b.Connected()
-	link.Freeze()
-	_, err := b.ForLeases().Stream(t.Context(), "S") // dialled after the freeze
-	must(t, err)
+	l.stream(b.ForLeases())
 	link.Freeze()
 	if _, err := b.ForLeases().Stream(t.Context(), "S"); err == nil {
 		t.Fatal("a frozen link has answered")

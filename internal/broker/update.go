@@ -43,6 +43,11 @@ func (s *Stream) Own() bool {
 	return asCreated && (strings.HasPrefix(c.Name, "SFTPIPE_") || c.Duplicates == chainDuplicates)
 }
 
+// managed reports whether the stream's limits follow the options. One without metadata must also have the configured name.
+func (s *Stream) managed(spec streamSpec) bool {
+	return s.broker.opts.AutoProvision && s.Own() && (s.Info.Config.Metadata[ownKey] != "" || s.Name() == spec.config.Name)
+}
+
 // limits are the settings of a stream that follow the options. A maxAge or maxBytes of 0 is no limit.
 type limits struct {
 	maxAge   time.Duration
@@ -86,40 +91,51 @@ type streamChange struct {
 	Metadata     map[string]string        `json:"metadata,omitempty"`
 }
 
-// streamUpdates makes each update of a stream once in the life of a process, so that an operator can undo it.
+// streamUpdates keeps an update from being repeated in the life of a process, so that an operator can undo it.
 type streamUpdates struct {
 	updating sync.Mutex // makes updates take turns
-	done     sync.Map   // has a key for each update that was made or refused
+	last     sync.Map   // by settingKey, the value of the last update that was made or refused
 }
 
-func (u *streamUpdates) firstTime(key string) bool {
-	_, known := u.done.LoadOrStore(key, true)
-	return !known
+// settingKey names one setting of one stream.
+type settingKey struct {
+	stream  string
+	created int64
+	setting string
 }
 
-// streamUpdate is one change of a stream.
+func (s *Stream) settingKey(setting string) settingKey {
+	return settingKey{s.Name(), s.Info.Created.UnixNano(), setting}
+}
+
+// isNew records a value, and reports whether it differs from the last one for that key.
+func (u *streamUpdates) isNew(key settingKey, value string) bool {
+	last, _ := u.last.Swap(key, value)
+	return last != value
+}
+
+// streamUpdate changes one setting of a stream.
 type streamUpdate struct {
-	// what completes "sftpipe has …".
-	what   string
-	change func(now *Stream) (streamChange, error)
+	setting, value string
+	change         func(now *Stream) (streamChange, error)
 }
 
 // update turns fast ingest on and applies the limits, as far as the options allow. A refusal is logged, and work goes on.
 func (b *Broker) update(ctx context.Context, s *Stream, spec streamSpec) (*Stream, error) {
 	var updates []streamUpdate
-	if b.opts.AutoProvision && s.Own() {
+	if s.managed(spec) {
 		updates = limitUpdates(s.limits(), s.wantedLimits(spec), spec)
 	}
-	fastIngest := streamUpdate{"turned fast ingest (allow_batched) on", func(*Stream) (streamChange, error) {
+	fastIngest := streamUpdate{"allow_batched", "true", func(*Stream) (streamChange, error) {
 		return streamChange{AllowBatched: true}, nil
 	}}
 	if s.Info.Config.AllowBatchPublish {
-		b.updates.firstTime(s.updateKey(fastIngest)) // if it is turned off from now on, it stays off
+		b.updates.isNew(s.settingKey(fastIngest.setting), fastIngest.value) // if it is turned off from now on, it stays off
 	} else if b.opts.EnableFastIngest && s.serverAtLeast(2, 14) {
 		updates = append(updates, fastIngest)
 	}
-	if b.opts.AutoProvision && s.Own() && s.wantsAtomicBatches(b.opts.Replicas) {
-		updates = append(updates, streamUpdate{"turned atomic batches (allow_atomic) on", func(*Stream) (streamChange, error) {
+	if s.managed(spec) && s.wantsAtomicBatches(b.opts.Replicas) {
+		updates = append(updates, streamUpdate{"allow_atomic", "true", func(*Stream) (streamChange, error) {
 			return streamChange{AllowAtomic: true}, nil
 		}})
 	}
@@ -152,7 +168,7 @@ func (b *Broker) updateBucket(ctx context.Context, name string) error {
 // limitUpdates returns one update for each limit, so that one which is refused does not hold up the others.
 func limitUpdates(have, wanted limits, spec streamSpec) (updates []streamUpdate) {
 	if wanted.maxAge != have.maxAge {
-		updates = append(updates, streamUpdate{"set max_age to " + wanted.maxAge.String(), func(now *Stream) (streamChange, error) {
+		updates = append(updates, streamUpdate{"max_age", wanted.maxAge.String(), func(now *Stream) (streamChange, error) {
 			change := streamChange{MaxAge: &wanted.maxAge, Metadata: now.metadataWith(maxAgeKey, wanted.maxAge.String())}
 			if wanted.maxAge > 0 {
 				change.Duplicates = min(now.Info.Config.Duplicates, wanted.maxAge)
@@ -162,7 +178,7 @@ func limitUpdates(have, wanted limits, spec streamSpec) (updates []streamUpdate)
 	}
 	if wanted.maxBytes != have.maxBytes {
 		size := strconv.FormatInt(wanted.maxBytes, 10)
-		updates = append(updates, streamUpdate{"set max_bytes to " + size, func(now *Stream) (streamChange, error) {
+		updates = append(updates, streamUpdate{"max_bytes", size, func(now *Stream) (streamChange, error) {
 			if held := now.Info.State.Bytes; wanted.maxBytes > 0 && held > uint64(wanted.maxBytes) {
 				return streamChange{}, fmt.Errorf("it holds %d bytes, and the broker would delete its oldest messages", held)
 			}
@@ -174,7 +190,7 @@ func limitUpdates(have, wanted limits, spec streamSpec) (updates []streamUpdate)
 		}})
 	}
 	if wanted.replicas != have.replicas {
-		updates = append(updates, streamUpdate{fmt.Sprintf("set %d replicas", wanted.replicas), func(*Stream) (streamChange, error) {
+		updates = append(updates, streamUpdate{"num_replicas", strconv.Itoa(wanted.replicas), func(*Stream) (streamChange, error) {
 			return streamChange{Replicas: wanted.replicas}, nil
 		}})
 	}
@@ -190,10 +206,6 @@ func (s *Stream) metadataWith(key, value string) map[string]string {
 	return metadata
 }
 
-func (s *Stream) updateKey(u streamUpdate) string {
-	return fmt.Sprint(s.Name(), s.Info.Created.UnixNano(), u.what)
-}
-
 // apply makes those updates that this process has not made yet, and returns the stream as it is afterwards.
 func (s *Stream) apply(ctx context.Context, updates []streamUpdate) (*Stream, error) {
 	if len(updates) == 0 {
@@ -202,16 +214,17 @@ func (s *Stream) apply(ctx context.Context, updates []streamUpdate) (*Stream, er
 	b := s.broker
 	b.updates.updating.Lock()
 	defer b.updates.updating.Unlock()
-	updates = slices.DeleteFunc(updates, func(u streamUpdate) bool { return !b.updates.firstTime(s.updateKey(u)) })
+	updates = slices.DeleteFunc(updates, func(u streamUpdate) bool { return !b.updates.isNew(s.settingKey(u.setting), u.value) })
 	for _, u := range updates {
+		log := b.opts.Logger.With("stream", s.Name(), u.setting, u.value)
 		err := s.applyOne(ctx, u)
 		if err == nil {
-			b.opts.Logger.Info("sftpipe has "+u.what, "stream", s.Name())
+			log.Info("updated a stream")
 			continue
 		}
-		b.opts.Logger.Warn("sftpipe has not "+u.what, "stream", s.Name(), "error", err)
+		log.Warn("could not update a stream", "error", err)
 		if !isRefusal(err) && !errors.Is(err, nats.ErrPermissionViolation) {
-			b.updates.done.Delete(s.updateKey(u)) // the next session tries again
+			b.updates.last.Delete(s.settingKey(u.setting)) // the next session tries again
 		}
 	}
 	return s.Refresh(ctx)

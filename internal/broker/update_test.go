@@ -49,7 +49,7 @@ func TestFastIngestIsTurnedOnOnceAndNothingElseChanges(t *testing.T) {
 	stream, err := b.SourceStream(t.Context(), orders)
 	must(t, err)
 	want.Metadata["_nats.req.level"] = stream.Info.Config.Metadata["_nats.req.level"] // the server's own
-	if diff := cmp.Diff(want, stream.Info.Config); diff != "" || !strings.Contains(log.String(), "turned fast ingest") {
+	if diff := cmp.Diff(want, stream.Info.Config); diff != "" || !strings.Contains(log.String(), "stream=MINE allow_batched=true") {
 		t.Errorf("%s\nThe log has: %s", diff, &log)
 	}
 
@@ -85,6 +85,17 @@ func TestLimitsFollowTheOptions(t *testing.T) {
 		c := start(t, s, broker.Options{MaxBytes: step.bytes}, withMaxAge(orders, step.age))
 		if c.MaxAge != step.age || max(c.MaxBytes, 0) != step.bytes || c.Discard != jetstream.DiscardNew {
 			t.Errorf("with %+v the stream has %+v", step, c)
+		}
+	}
+}
+
+func TestMaxAgeFollowsEveryReload(t *testing.T) {
+	b := natstest.Start(t).Connect()
+	for _, age := range []time.Duration{0, time.Hour, 0, time.Hour, time.Minute} {
+		stream, err := b.SourceStream(t.Context(), withMaxAge(orders, age))
+		must(t, err)
+		if got := stream.Info.Config.MaxAge; got != age {
+			t.Errorf("events are kept for %s, want %s", got, age)
 		}
 	}
 }

@@ -111,6 +111,21 @@ func BenchmarkLargeRecords(b *testing.B) {
 	}
 }
 
+// BenchmarkSlowLink shows what share of a link to the broker carries a source's payloads.
+func BenchmarkSlowLink(b *testing.B) {
+	const size = 20_000_000
+	link := streamKind{rtt: far, rate: 1_000_000}
+	for name, events := range map[string]int{"one event": 1, "backlog": 2000} {
+		b.Run(name, func(b *testing.B) {
+			scenario(b, func() {
+				f := format{ext: "csv", head: "id,text\n", item: "%d," + strings.Repeat("x", size/events) + "\n", option: csvOrders.option}
+				took := workload{format: f, files: 1, events: events, stream: link}.measure(b).took
+				b.ReportMetric(size/took.Seconds()/float64(link.rate), "x-link")
+			})
+		})
+	}
+}
+
 // prepare lays out the input, and returns a count of the events that are done.
 func (l workload) prepare(b *testing.B) (w *world, done func() int) {
 	w = newWorldWith(b, l.rtt, l.stream)

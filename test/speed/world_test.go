@@ -32,6 +32,7 @@ type streamKind struct {
 	shared     bool // others publish 500 messages a second to it
 	syncAlways bool
 	rtt        time.Duration // to the broker
+	rate       int           // bytes a second to the broker, or 0
 }
 
 // world is an empty SFTP server, and a broker with one empty stream.
@@ -58,8 +59,8 @@ func newWorldWith(b *testing.B, rtt time.Duration, kind streamKind) *world {
 		options.JetStream = "sync_interval: always"
 	}
 	w := &world{b: b, sftp: sftptest.Start(b, sftptest.Options{Kind: sftptest.OpenSSH}), nats: rig.StartNATS(b, options)}
-	w.addr = across(b, w.sftp.Addr, rtt)
-	w.natsURL = "nats://" + across(b, w.nats.Nodes[0].Addr, kind.rtt)
+	w.addr = across(b, w.sftp.Addr, rtt, 0)
+	w.natsURL = "nats://" + across(b, w.nats.Nodes[0].Addr, kind.rtt, kind.rate)
 	var err error
 	w.stream, err = w.nats.JS.CreateStream(b.Context(), jetstream.StreamConfig{
 		Name: "ORDERS", Subjects: []string{"orders.>"}, Replicas: options.Nodes, AllowBatchPublish: !kind.plain && !kind.old,
@@ -75,12 +76,16 @@ func newWorldWith(b *testing.B, rtt time.Duration, kind streamKind) *world {
 	return w
 }
 
-// across returns an address that leads to addr with a round trip of rtt.
-func across(b *testing.B, addr string, rtt time.Duration) string {
+// across returns an address that leads to addr with a round trip of rtt, and at so many bytes a second unless that is 0.
+func across(b *testing.B, addr string, rtt time.Duration, rate int) string {
 	if rtt == 0 {
 		return addr
 	}
-	return sftptest.StartLink(b, addr, rtt).Addr
+	link := sftptest.StartLink(b, addr, rtt)
+	if rate > 0 {
+		link.Throttle(rate)
+	}
+	return link.Addr
 }
 
 // close frees the processor and the memory that the broker holds, before the next measurement.
