@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
@@ -75,34 +74,6 @@ func (d *Disposer) Plan(ctx context.Context, conn remote.Conn, e *checkpoint.Fil
 // Dispose moves or deletes a file.
 func (d *Disposer) Dispose(ctx context.Context, conn remote.Conn, entries *journal.Writer, e *checkpoint.File) error {
 	return d.newJob(ctx, conn, entries, e).run()
-}
-
-// Check looks at a moved or watched file. It reopens the delivery of one that has changed within its upload grace,
-// ends a grace that has passed, and forgets a file that is gone.
-func (d *Disposer) Check(ctx context.Context, conn remote.Conn, entries *journal.Writer, e *checkpoint.File) error {
-	j := d.newJob(ctx, conn, entries, e)
-	graceOver := !j.inGrace() // asked before the stat, which must come after the grace to end it
-	here, err := stat(ctx, conn, j.where())
-	switch {
-	case err != nil:
-		return err
-	case here == nil || e.State == checkpoint.Done:
-		return j.forget()
-	case e.GraceUntil.IsZero():
-		return nil
-	}
-	same, err := j.isSame(j.where(), *here, false)
-	switch {
-	case err != nil:
-		return err
-	case !same:
-		return j.changed(*here)
-	case !graceOver:
-		return nil
-	case state.EndGrace(j.entry):
-		return j.forget()
-	}
-	return j.save()
 }
 
 func (j *job) where() string { return state.Where(j.shared.Config, j.entry) }
@@ -209,48 +180,6 @@ func (j *job) relocate(targetIsFree bool) error {
 	return j.checkRenamed(there)
 }
 
-// rename stores a free name as the target, and then gives the file that name.
-func (j *job) rename(to state.Destination, targetIsFree bool) error {
-	e := j.entry
-	switch {
-	case to.Delete:
-	case targetIsFree && j.shared.names.isReserved(string(e.Target), e.Place()):
-		to.Target = string(e.Target)
-	default:
-		var err error
-		if to.Target, err = j.shared.names.reserve(j.remoteCtx, j.conn, to.Target, e.Place()); err != nil {
-			return refused(err)
-		}
-	}
-	if !to.Delete {
-		if err := j.conn.MkdirAll(j.remoteCtx, path.Dir(to.Target)); err != nil {
-			return refused(err)
-		}
-	}
-	if string(e.Target) != to.Target {
-		state.Aim(e, to)
-		if err := j.save(); err != nil {
-			return err
-		}
-	}
-	if j.goesBack() {
-		// No poll may find the file among the new ones without an entry.
-		if err := j.put(state.Return(e)); err != nil {
-			return err
-		}
-	}
-	if err := j.shared.Lease.Check(); err != nil {
-		return err
-	}
-	return refused(j.conn.Rename(j.remoteCtx, j.where(), to.Target))
-}
-
-// goesBack reports whether a moved file is sent back among the new ones.
-func (j *job) goesBack() bool {
-	cfg := j.shared.Config
-	return state.DestinationOf(cfg, j.entry, j.shared.Now()).Target == path.Join(cfg.Dir(), string(j.entry.Path))
-}
-
 // deleteInPlace is for the mailboxes that allow deleting and no renaming. The refusal may also have come from an upload
 // that has replaced the file, so it is checked again.
 func (j *job) deleteInPlace() error {
@@ -275,64 +204,6 @@ func (j *job) deleteInPlace() error {
 		return err
 	}
 	return j.delete(j.where())
-}
-
-// finishEarlierRename continues after a try that has renamed the file, and may have given it its new entry.
-func (j *job) finishEarlierRename(there *checkpoint.Version) error {
-	next := state.Follow(j.entry)
-	followed, err := j.entries.Get(j.ctx, next.Place())
-	if err != nil {
-		return err
-	}
-	if followed != nil && followed.Delivery == j.entry.Delivery {
-		return j.forget()
-	}
-	return j.checkRenamed(there)
-}
-
-// checkRenamed puts a renamed file back if it is another than the one that was read.
-func (j *job) checkRenamed(there *checkpoint.Version) error {
-	if there == nil {
-		return j.forget()
-	}
-	target := string(j.entry.Target)
-	same, err := j.isSame(target, *there, true)
-	if err != nil {
-		return refused(err)
-	}
-	if same {
-		j.entry.Stat = there
-		return j.finishRename()
-	}
-	back, err := j.shared.names.reserve(j.remoteCtx, j.conn, j.where(), j.entry.Place())
-	if err == nil {
-		err = j.conn.Rename(j.remoteCtx, target, back)
-	}
-	switch {
-	case err != nil:
-		return refused(err)
-	case back != j.where():
-		return j.forget()
-	}
-	return j.changed(*there)
-}
-
-// finishRename deals with a file that has its target name and has been checked.
-func (j *job) finishRename() error {
-	e := j.entry
-	switch {
-	case j.goesBack(): // it has its entry among the new files
-		return j.forget()
-	case e.State == checkpoint.Failing, j.inGrace():
-		return j.moveEntry(state.Follow(e))
-	case !e.Delete:
-		return j.forget()
-	}
-	state.Take(e)
-	if err := j.save(); err != nil {
-		return err
-	}
-	return j.delete(string(e.Target))
 }
 
 func (j *job) delete(name string) error {
