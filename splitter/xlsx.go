@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/sftpipe/sftpipe/internal/spool"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
@@ -87,7 +86,7 @@ func (a workbookArchive) Expand(size int64) error {
 func refuseNonWorkbook(file *localCopy) error {
 	head := file.head()
 	switch signature := identify(head); {
-	case strings.HasPrefix("PK", string(head)), bytes.HasPrefix(head, []byte("PK")):
+	case len(head) == 0, bytes.HasPrefix(head, []byte("PK")):
 		return nil
 	case bytes.HasPrefix(head, []byte(compoundFileMagic)):
 		return describeCompoundFile(file)

@@ -57,7 +57,7 @@ func (s *scanner) nextHeader() (*standard, error) {
 		return &edifact, s.readUNA()
 	case tag == "UNB":
 		return &edifact, s.readUNB(s.defaultDelimiters())
-	case len(tag) < 3 && (s.err != io.EOF || strings.HasPrefix("ISA", tag) || strings.HasPrefix("UN", tag)):
+	case len(tag) < 3 && (s.err != io.EOF || tag[0] == 'I' || tag[0] == 'U'):
 		return nil, s.cutOff("an interchange header does not end")
 	}
 	const shown = 20
