@@ -216,6 +216,9 @@ func (f *field) convert(dst []byte, v value) ([]byte, error) {
 		var digits [40]byte
 		number, err := f.readNumber(digits[:0], text, v.kind)
 		return number.append(dst, '.'), err
+	case f.kind == Date && len(f.formats) == 0 && isPlainDate(text):
+		dst = append(append(dst, '"'), text...)
+		return append(dst, '"'), nil
 	case f.kind.isTime():
 		t, err := f.readTime(text, v.kind)
 		dst = t.appendISO(append(dst, '"'), f.kind)

@@ -3,6 +3,7 @@ package transform
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -22,6 +23,21 @@ func (m moment) appendISO(dst []byte, kind Type) []byte {
 		return m.AppendFormat(dst, time.RFC3339Nano)
 	}
 	return m.AppendFormat(dst, "2006-01-02T15:04:05.999999999")
+}
+
+// isPlainDate reports whether text is a real date in the form 2027-02-15, and so can be copied as it is.
+// That is several times faster than parsing and formatting it.
+func isPlainDate(text string) bool {
+	if len(text) != len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+		return false
+	}
+	year, yearErr := strconv.ParseUint(text[:4], 10, 16)
+	month, monthErr := strconv.ParseUint(text[5:7], 10, 8)
+	day, dayErr := strconv.ParseUint(text[8:], 10, 8)
+	if yearErr != nil || monthErr != nil || dayErr != nil || month < 1 || month > 12 || day < 1 {
+		return false
+	}
+	return day <= 28 || time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC).Day() == int(day)
 }
 
 // parseISO reads a date, with or without a time and an offset, in ISO 8601's extended or basic form.
