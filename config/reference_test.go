@@ -119,7 +119,7 @@ func (r reference) markdown() []byte {
 		section         any
 	}{
 		{"## Broker", "nats.", NATS{}}, {"## Checkpoints", "checkpoint.", Checkpoint{}}, {"## HTTP", "http.", HTTP{}}, {"## Log", "log.", Log{}},
-		{"## Notifications\n\n`notify` is a list. [partners.md](partners.md#being-told-of-trouble) explains it.", "notify[].", Notify{}},
+		{"## Notifications\n\n`notify` is a list. [monitoring.md](monitoring.md#notifications) explains it.", "notify[].", Notify{}},
 		{"## Connection\n\nEach source and each sink has these, under `sources.NAME` or `sinks.NAME`.\n\n### Login", "", Login{}},
 		{"### Session", "", Connection{}},
 		{"## Source\n\n### Finding files", "", Finding{}}, {"### Knowing that a file is whole", "", Readiness{}}, {"### Splitting", "", Splitting{}},

@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -21,15 +19,11 @@ import (
 
 // The binary mode of CloudEvents has the same headers on NATS as on HTTP, so the SDK's core module can read it.
 func TestCloudEvents(t *testing.T) {
-	page, err := os.ReadFile("../../docs/consumers.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	recipe := regexp.MustCompile("(?s)## CloudEvents.*?```yaml\r?\n(.*?)```").FindSubmatch(page)[1]
+	recipe := pageBlock(t, "docs/guides/consumers.md", "CloudEvents", "yaml")
 	w := apptest.New(t)
 	modified := time.Date(2020, 2, 15, 4, 14, 0, 0, time.UTC)
 	w.SFTP.PutAt("in/May orders.csv", []byte("id,price\n7,19.90\n8,0.10\n"), modified)
-	options := "url: SFTP/in/\nreadLock: none\ninitialDelay: 0\nfields: {id: integer, price: decimal}\n" + string(recipe)
+	options := "url: SFTP/in/\nreadLock: none\ninitialDelay: 0\nfields: {id: integer, price: decimal}\n" + recipe
 	cfg := w.Config("sources:\n  orders:\n    " + strings.ReplaceAll(options, "\n", "\n    "))
 	if err := sftpipe.New(cfg, sftpipe.Options{Logger: w.Log()}).Once(t.Context()); err != nil {
 		t.Fatal(err)

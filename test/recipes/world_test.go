@@ -1,7 +1,7 @@
 //go:build unix
 
-// Package recipes runs the real program on the configurations in docs/batches.md. A test changes only addresses, logins
-// and waiting times, and the options that it names.
+// Package recipes runs the real program on the configurations in the README, the guides and docs/batches.md, and checks
+// the manual's links. A test changes only addresses, logins and waiting times, and the options that it names.
 package recipes
 
 import (
@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -30,18 +29,10 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// block returns the first block of code in a language under a heading of the page.
+// block returns the first block of code in a language under a heading of the page on batches.
 func block(t *testing.T, heading, language string) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/batches.md")
-	check(t, err)
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	found := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(section)
-	if found == nil {
-		t.Fatalf("the page has no %s under %q", language, heading)
-	}
-	return found[1]
+	return pageBlock(t, "docs/batches.md", heading, language)
 }
 
 // options are a part of a configuration.
