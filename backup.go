@@ -20,7 +20,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
-// A backup is a zip archive with these entries. docs/backup.md describes them.
+// A backup is a zip archive with these entries. docs/architecture.md describes them.
 const (
 	backupFormat     = 1
 	manifestEntry    = "manifest.json"

@@ -24,7 +24,7 @@ type Splitting struct {
 	PGPSignerFile string `key:"pgpSignerFile" local:"true"`
 	// A larger record is rejected.
 	MaxEventSize Size `key:"maxEventSize" shown:"what the broker takes" max:"1GiB"`
-	// A bad record fails the file, where by default it is rejected and the file goes on.
+	// A bad record fails the file, where by default it is rejected and the file continues.
 	StopOnException bool `key:"stopOnException" default:"false"`
 	// Parses the whole file first, and publishes nothing from one with a fault.
 	Validate bool `key:"validate" default:"false"`

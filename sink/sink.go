@@ -5,7 +5,7 @@
 //   - commit puts files on the server, and is the only writer of the checkpoint.
 //   - reject publishes the events that fit no file.
 //
-// Its invariants, which docs/sink.md explains:
+// Its invariants, which docs/architecture.md explains:
 //
 //   - A name is in the checkpoint before anything exists under it, and a temporary name is used by one run only.
 //   - Files are sealed by one compare-and-set write, once they are whole and the rejects among their events are stored.
