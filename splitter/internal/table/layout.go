@@ -271,7 +271,7 @@ func (l *Layout) judgeFirstRow(o *Options) {
 // version1Titles counts the rows of one filled cell above a header, as version 1 did.
 func version1Titles(rows []shape) int {
 	const most = 8
-	n := slices.IndexFunc(rows, func(row shape) bool { return row.filled != 1 })
+	n := slices.IndexFunc(rows, func(row shape) bool { return row.span() != 1 })
 	if n < 1 || n > most {
 		return 0
 	}
