@@ -144,7 +144,7 @@ func (r *Reader) closeDocument() {
 		d.lines.Close()
 	}
 	r.document = document{}
-	r.context = nil
+	r.current = record.Record{}
 }
 
 // documentSummary is the summary so far with what the current document adds, but without the notes.

@@ -28,7 +28,7 @@ func (r *Reader) precheck() error {
 	r.checking = r.checker != nil
 	defer func() { r.checking = false }()
 	for {
-		next, err := r.read(r.splitter.options.Validate)
+		err := r.read(r.splitter.options.Validate)
 		if err == io.EOF {
 			return nil
 		}
@@ -38,7 +38,9 @@ func (r *Reader) precheck() error {
 		if r.checker == nil {
 			continue
 		}
-		if err := r.checker.Record(r.count(next)); err != nil {
+		var next Record
+		r.count(&next)
+		if err := r.checker.Record(next); err != nil {
 			return &record.Fault{Line: next.Line, Reason: err.Error()}
 		}
 	}

@@ -32,7 +32,7 @@ type Reader struct {
 	begun     bool
 	documents int
 	number    int64
-	context   []string
+	current   record.Record
 	summary   Summary
 	notes     record.Notes
 	err       error
@@ -66,25 +66,28 @@ func (r *Reader) Next() (Record, error) {
 	if r.err != nil {
 		return Record{}, r.err
 	}
-	next, err := r.read(r.splitter.options.StopOnException)
-	if err != nil {
+	if err := r.read(r.splitter.options.StopOnException); err != nil {
 		r.err = r.explain(err)
 		return Record{}, r.err
 	}
-	return r.count(next), nil
+	var next Record
+	r.count(&next)
+	return next, nil
 }
 
-// count gives a record its number.
-func (r *Reader) count(next record.Record) Record {
-	if next.Reject != "" && r.document.converted && !utf8.Valid(next.Payload) {
-		next.Truncated = true // conversion has replaced the bytes that it could not read
-	}
+// count gives the current record its number, and fills in out.
+func (r *Reader) count(out *Record) {
+	next, d := &r.current, &r.document
 	r.number++
-	r.context = next.Context
-	return Record{
-		Number: r.number, Payload: next.Payload, Line: next.Line, Reject: next.Reject, Truncated: next.Truncated,
-		Entry: r.document.entry, Last: r.document.chunks != nil && r.document.chunks.last, Unended: next.Unended && r.document.unwrapped,
-	}
+	out.Number = r.number
+	out.Payload = next.Payload
+	out.Line = next.Line
+	out.Reject = next.Reject
+	// Conversion replaces the bytes that it cannot read.
+	out.Truncated = next.Truncated || next.Reject != "" && d.converted && !utf8.Valid(next.Payload)
+	out.Entry = d.entry
+	out.Last = d.chunks != nil && d.chunks.last
+	out.Unended = next.Unended && d.unwrapped
 }
 
 func (r *Reader) begin() error {
@@ -143,7 +146,7 @@ func (r *Reader) skipDelivered() error {
 		})
 	}
 	for range at.Record {
-		if _, err := r.read(false); err == io.EOF {
+		if err := r.read(false); err == io.EOF {
 			return &record.Fault{Reason: "the file has fewer records than were delivered, so it is not the one that was begun"}
 		} else if err != nil {
 			return err
@@ -152,27 +155,27 @@ func (r *Reader) skipDelivered() error {
 	return nil
 }
 
-// read gives the next record of any document. If strict, a reject is a fault.
-func (r *Reader) read(strict bool) (record.Record, error) {
+// read makes the next record of any document the current one. If strict, a reject is a fault.
+func (r *Reader) read(strict bool) (err error) {
 	for {
 		if r.document.records != nil {
-			next, err := r.document.records.Next()
-			if err == nil && strict && next.Reject != "" {
-				err = &record.Fault{Line: next.Line, Reason: next.Reject}
+			r.current, err = r.document.records.Next()
+			if err == nil && strict && r.current.Reject != "" {
+				return &record.Fault{Line: r.current.Line, Reason: r.current.Reject}
 			}
 			if err != io.EOF {
-				return next, err
+				return err
 			}
 			if err := r.endDocument(); err != nil {
-				return record.Record{}, err
+				return err
 			}
 		}
 		if r.archive == nil {
-			return record.Record{}, io.EOF
+			return io.EOF
 		}
 		r.closeDocument()
 		if err := r.openEntry(); err != nil {
-			return record.Record{}, err
+			return err
 		}
 	}
 }
@@ -208,8 +211,8 @@ func (r *Reader) Document() int { return r.documents }
 
 // Context is the last value that the context path of this name had before the current record, or "".
 func (r *Reader) Context(name string) string {
-	if i := slices.Index(r.document.context, name); i >= 0 && i < len(r.context) {
-		return r.context[i]
+	if i := slices.Index(r.document.context, name); i >= 0 && i < len(r.current.Context) {
+		return r.current.Context[i]
 	}
 	return ""
 }

@@ -3,13 +3,14 @@ package transform
 import (
 	"errors"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/sftpipe/sftpipe/internal/charset"
 )
 
 // fixedInput is a fixed-width record.
 type fixedInput struct {
 	line string
-	// offsets has the offset of each character. It is empty if they are all ASCII.
+	// offsets has the offset of each character. It is empty if they are all printable ASCII.
 	offsets []int
 	number  []byte // the last value whose sign was overpunched
 }
@@ -17,7 +18,7 @@ type fixedInput struct {
 func (in *fixedInput) load(line []byte) {
 	in.line = asString(line)
 	in.offsets = in.offsets[:0]
-	if utf8.RuneCount(line) == len(line) {
+	if charset.IsPrintableASCII(line) {
 		return
 	}
 	for offset := range in.line {

@@ -77,12 +77,10 @@ func (r *Reader) EndGroupsAt(numbers ...int64) {
 
 // Next returns the next event or reject, or io.EOF after the last. Once it has returned an error it returns that again.
 // A fault in the file is a [*splitter.Error].
-func (r *Reader) Next() (splitter.Record, error) {
+func (r *Reader) Next() (record splitter.Record, err error) {
 	if r.err != nil {
 		return splitter.Record{}, r.err
 	}
-	var record splitter.Record
-	var err error
 	if r.groups != nil {
 		record, err = r.nextGrouped()
 	} else {

@@ -28,7 +28,7 @@ type RecordType struct {
 // recordType is a compiled RecordType.
 type recordType struct {
 	name    string
-	match   *regexp.Regexp
+	matches func(line []byte) bool
 	publish bool
 	event   *object // nil without fields
 	// groupKey and sums are the type's own fields for groupBy and the trailer. Each is nil where it has none.
@@ -94,7 +94,7 @@ func (t *Transformer) compileRecordType(c *compiler, declared RecordType) *recor
 		c.fail(name, "needs match, a regular expression such as '^6'")
 	}
 	var err error
-	kind.match, err = regexp.Compile(declared.Match)
+	kind.matches, err = compileMatch(declared.Match)
 	c.check(name+".match", err)
 
 	event := &object{}
@@ -113,6 +113,19 @@ func (t *Transformer) compileRecordType(c *compiler, declared RecordType) *recor
 		kind.event = event
 	}
 	return kind
+}
+
+// compileMatch tests the usual pattern, a fixed beginning, without the cost of a regular expression.
+func compileMatch(pattern string) (func(line []byte) bool, error) {
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	prefix, isAnchored := strings.CutPrefix(pattern, "^")
+	if isAnchored && regexp.QuoteMeta(prefix) == prefix {
+		return func(line []byte) bool { return strings.HasPrefix(asString(line), prefix) }, nil
+	}
+	return compiled.Match, nil
 }
 
 func (t *Transformer) recordTypeNamed(name string) *recordType {
@@ -237,7 +250,7 @@ func (k *typeTracker) classify(line []byte, record *splitter.Record, document in
 	}
 	k.current = nil
 	for _, kind := range k.transformer.recordTypes {
-		if kind.match.Match(line) || unquoted != nil && kind.match.Match(unquoted) {
+		if kind.matches(line) || unquoted != nil && kind.matches(unquoted) {
 			k.current = kind
 			k.latest[kind.index].rejectedLine = record.Line
 			return

@@ -148,6 +148,9 @@ func (t Template) Render(env *Env) string {
 	if t.kinds == 0 {
 		return t.text
 	}
+	if len(t.parts) == 1 && t.parts[0].field == context && env.Context != nil {
+		return env.Context(t.parts[0].arg) // without a copy
+	}
 	var buf [128]byte
 	return string(t.Append(buf[:0], env))
 }

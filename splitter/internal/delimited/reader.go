@@ -105,7 +105,7 @@ func (r *Reader) Next() (*table.Row, error) {
 	}
 	row := &r.in.row
 	r.lineEnded = !row.Unended
-	if r.in.traits&nonASCII != 0 && !row.Truncated && !utf8.Valid(row.Raw) {
+	if r.in.traits&nonASCII != 0 && !row.Truncated && !isValid(row) {
 		row.Flaw = "the row has bytes that are not valid " + r.file.Charset + "; set charset to the one that the file was saved in, such as windows-1252"
 	}
 	if !r.seenRow && !row.IsBlank() {
@@ -116,6 +116,19 @@ func (r *Reader) Next() (*table.Row, error) {
 		}
 	}
 	return row, nil
+}
+
+// isValid checks only the cells that are not ASCII, unless the row has text outside its cells.
+func isValid(row *table.Row) bool {
+	if row.Flaw != "" || len(row.Text) != len(row.Raw) {
+		return utf8.Valid(row.Raw)
+	}
+	for i := range row.Cells {
+		if row.Cells[i].Traits&nonASCII != 0 && !utf8.Valid(row.Value(i)) {
+			return false
+		}
+	}
+	return true
 }
 
 // runsToEnd tells whether the last row has several lines, and reaches the end of the file with no delimiter.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/sftpipe/sftpipe/internal/charset"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 	"github.com/sftpipe/sftpipe/splitter/internal/table"
 )
@@ -18,9 +19,10 @@ const (
 // scanner finds rows and their cells.
 type scanner struct {
 	input
-	line   int64 // the line at pos
-	count  int64 // the rows so far
-	breaks lineBreaks
+	line      int64 // the line at pos
+	count     int64 // the rows so far
+	breaks    lineBreaks
+	sawLoneCR bool
 
 	// Of the last row:
 	row       table.Row
@@ -50,13 +52,7 @@ func (s *scanner) next(x *syntax) error {
 	}
 	s.beginRow(x)
 	origin := s.offset()
-	var size int
-	var fault *record.Fault
-	if x.comment != "" && s.take(x.comment) {
-		size = s.scanComment(x, origin)
-	} else {
-		size, fault = s.scanCells(x, origin)
-	}
+	size, fault := s.scanRow(x, origin)
 	if err := s.failure(); err != nil {
 		return err
 	}
@@ -65,6 +61,19 @@ func (s *scanner) next(x *syntax) error {
 	}
 	s.endRow(x, size)
 	return nil
+}
+
+// scanRow scans to the end of the row that begins at origin, and returns its size.
+func (s *scanner) scanRow(x *syntax, origin int64) (int, *record.Fault) {
+	if x.comment != "" && s.take(x.comment) {
+		return s.scanComment(x, origin), nil
+	}
+	if x.separator == "" && x.end == "" {
+		if size, ok := s.scanPlainLine(); ok {
+			return size, nil
+		}
+	}
+	return s.scanCells(x, origin)
 }
 
 func (s *scanner) beginRow(x *syntax) {
@@ -187,6 +196,24 @@ func (s *scanner) scanCells(x *syntax, origin int64) (int, *record.Fault) {
 	}
 }
 
+// scanPlainLine is the fast path for a row without separators that is printable ASCII and lies wholly in the buffer.
+func (s *scanner) scanPlainLine() (size int, ok bool) {
+	if s.sawLoneCR {
+		return 0, false // the search for a line feed might go through the whole buffer for each row
+	}
+	ahead := s.buf[s.pos:]
+	end := bytes.IndexByte(ahead, '\n')
+	line := bytes.TrimSuffix(ahead[:max(end, 0)], []byte("\r"))
+	if end < 0 || !charset.IsPrintableASCII(line) {
+		return 0, false
+	}
+	s.row.Cells = append(s.row.Cells, table.Cell{To: len(line), Traits: table.NeedsEscaping})
+	s.row.Unended = false
+	s.pos += end + 1
+	s.line++
+	return len(line), true
+}
+
 // scanPlainCells is the fast path for cells that have no quotes and lie wholly in the buffer. It returns the row's size
 // if it reaches the usual line end, and otherwise stops at the beginning of the first cell that it cannot handle.
 func (s *scanner) scanPlainCells(x *syntax, origin int64) (size int, ended bool) {
@@ -294,8 +321,11 @@ func (s *scanner) scanBare(x *syntax, afterQuote bool) (end int64, all table.Tra
 func (s *scanner) takeEnd(x *syntax) bool {
 	b := s.buf[s.pos]
 	switch {
-	case x.end == "" && (s.take("\n") || s.take("\r\n") || x.loneCR && s.take("\r")):
+	case x.end == "" && (s.take("\n") || s.take("\r\n")):
 		s.line++
+	case x.loneCR && s.take("\r"):
+		s.line++
+		s.sawLoneCR = true
 	case s.take(x.end):
 		s.line += int64(strings.Count(x.end, "\n"))
 	case (b == ctrlZ || b == 0 && x.tolerant || x.padded && (b == '\r' || b == '\n')) && s.takeTail():

@@ -10,6 +10,8 @@ import (
 	"io"
 	"math/bits"
 	"unicode/utf8"
+
+	"github.com/sftpipe/sftpipe/internal/charset"
 )
 
 const minHeadSize = 64 << 10
@@ -70,15 +72,29 @@ func (c *cutter) fill() {
 	c.out = c.out[:0]
 	_, c.err = c.in.Peek(1)
 	text, _ := c.in.Peek(min(c.in.Buffered(), most)) // it is in the buffer
-	c.cut(text)
-	_, _ = c.in.Discard(len(text))
+	_, _ = c.in.Discard(len(text))                   // text stays valid until the next read
+	for len(text) > 0 {
+		if c.count == c.length && text[0] >= ' ' && text[0] < utf8.RuneSelf {
+			c.out = append(c.out, c.end...)
+			c.count = 0
+		}
+		piece := text[:min(len(text), max(c.length-c.count, 1))]
+		text = text[len(piece):]
+		if !charset.IsPrintableASCII(piece) {
+			c.cut(piece)
+			continue
+		}
+		c.out = append(c.out, piece...)
+		c.count += len(piece)
+		c.awaiting = 0
+	}
 	if c.err == io.EOF && c.count == c.length {
 		c.out = append(c.out, c.end...)
 	}
 	c.unread = c.out
 }
 
-// cut appends text to out, with its line ends. A byte that is not valid UTF-8 counts as one character.
+// cut appends any text to out, with its line ends. A byte that is not valid UTF-8 counts as one character.
 func (c *cutter) cut(text []byte) {
 	copied := 0
 	for i, b := range text {
