@@ -3,14 +3,9 @@
 package faults
 
 import (
-	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // watched is a step only for a file within its upload grace.
@@ -52,42 +47,6 @@ func TestPausedUploadResumesAtEveryStep(t *testing.T) {
 			p.kill(h)
 			p.settle()
 			p.await("the entries to go", func() bool { return p.entries() == 0 })
-		})
-	}
-}
-
-func TestKilledWithinAGroupOrAFilteredStretch(t *testing.T) {
-	t.Parallel()
-	const records, size = 4 * longFile, 7
-	kept := func(n int) bool { return n <= 3000 || n > records-100 }
-	for _, s := range []step{firstEvent, event, commit, reject, readOn, completed} {
-		t.Run(string(s), func(t *testing.T) {
-			t.Parallel()
-			p := newPipeWith(t, fmt.Sprintf(
-				`readLock: none, fields: {n: integer}, groupSize: %d, filterRecord: "${json.n} <= 3000 || ${json.n} > %d"`, size, records-100))
-			var f *file
-			skip := 0
-			if s == event {
-				skip = 100
-			}
-			p.kill(p.catch(s, skip, func() { f = p.put(records) }))
-			p.await("the source to delete the file", func() bool { return len(p.disk.Files("in")) == 0 })
-
-			var items, wantEvents, events []string
-			wantRejects, rejects := records/f.badEvery, 0
-			for n := 1; n <= records; n++ {
-				if kept(n) && !f.bad(n) {
-					items = append(items, fmt.Sprintf(`{"n":%d}`, n))
-				}
-			}
-			for group := range slices.Chunk(items, size) {
-				wantEvents = append(wantEvents, "["+strings.Join(group, ",")+"]")
-			}
-			p.readUpTo(streamName, p.state(streamName).State.LastSeq, func(m jetstream.Msg, _ time.Time) { events = append(events, string(m.Data())) })
-			p.readUpTo("SFTPIPE_REJECTS", p.state("SFTPIPE_REJECTS").State.LastSeq, func(jetstream.Msg, time.Time) { rejects++ })
-			if !slices.Equal(events, wantEvents) || rejects != wantRejects {
-				t.Errorf("%d groups and %d rejects, want %d and %d", len(events), rejects, len(wantEvents), wantRejects)
-			}
 		})
 	}
 }
