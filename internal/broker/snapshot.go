@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/backoff"
@@ -128,6 +129,13 @@ func (b *Broker) sendChunk(ctx context.Context, subject string, chunk []byte) er
 	}
 	defer done()
 	reply, err := b.conn.RequestWithContext(ctx, subject, chunk)
+	// In a cluster, the answer that names the subject can arrive before our server knows who listens on it.
+	for deadline := time.Now().Add(RequestTimeout); errors.Is(err, nats.ErrNoResponders) && time.Now().Before(deadline); {
+		if err := backoff.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+		reply, err = b.conn.RequestWithContext(ctx, subject, chunk)
+	}
 	if err != nil {
 		return b.Explain(err)
 	}
