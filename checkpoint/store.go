@@ -21,7 +21,7 @@ import (
 )
 
 // Format is the version of the records that this code writes. It reads that and every earlier one.
-const Format = 1
+const Format = 2
 
 var (
 	// ErrConflict means that someone else has written or removed a record since it was read.
