@@ -46,12 +46,11 @@ func (s *Source) Splitter() (splitter.Options, error) {
 	}, errors.Join(keyErr, signerErr)
 }
 
-func (s scope) checkSplitting(source *Source) splitter.Options {
+func (s scope) checkSplitting(source *Source) {
 	options, err := source.Splitter()
 	_, faults := splitter.New(options)
 	s.reportKeyErrors(slices.Concat(each(err), each(faults)))
 	s.idle("with fileType: "+options.FileType, options.Unused(options.FileType)...)
-	return options
 }
 
 // reportKeyErrors reports mistakes in options. A key file that cannot be read is only a warning, since it is to stop its

@@ -64,7 +64,7 @@ func (l *loop) run(ctx context.Context, signals signals) error {
 		var err error
 		select {
 		case m := <-l.feed.C:
-			err = l.takeBurst(ctx, m, signals.stop)
+			err = l.takeBurst(ctx, signals.stop, m)
 		case <-timer.C:
 			wake = time.Time{}
 			err = l.poll(ctx)
@@ -120,7 +120,7 @@ func (l *loop) nextPoll(draining bool) time.Time {
 }
 
 // takeBurst takes a message and those that are waiting behind it.
-func (l *loop) takeBurst(ctx context.Context, m *nats.Msg, stop context.Context) error {
+func (l *loop) takeBurst(ctx, stop context.Context, m *nats.Msg) error {
 	for n := 1; ; n++ {
 		e, err := l.feed.Take(m)
 		if err == nil && e.Msg != nil {

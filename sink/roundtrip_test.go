@@ -99,7 +99,7 @@ func TestASourceReadsBackTheSameEvents(t *testing.T) {
 
 // The receiver takes each file before the sink's next request, and then the sink dies, so that it cannot know.
 func TestReceiverTakesEachFileAsItAppears(t *testing.T) {
-	eachRetention(t, func(t *testing.T, w *world) {
+	eachRetention(t, func(_ *testing.T, w *world) {
 		w.shareStream()
 		var mu sync.Mutex // guards collected, and the folder from two receivers
 		var collected []string

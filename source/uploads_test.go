@@ -261,9 +261,10 @@ func TestALongerFileAfterTheGraceIsANewDelivery(t *testing.T) {
 	w.wantIDs(0, 2, 0, 3)
 }
 
-func orders(first, end int) string {
+// ordersFrom returns a JSON array of the orders from first to 8.
+func ordersFrom(first int) string {
 	var list []string
-	for i := first; i < end; i++ {
+	for i := first; i < 9; i++ {
 		list = append(list, fmt.Sprintf(`{"id":"%d","city":"Leeds"}`, i))
 	}
 	return "[" + strings.Join(list, ",") + "]"
@@ -276,14 +277,14 @@ func TestAFileInMoveFailedThatIsSentAgain(t *testing.T) {
 		want    []int
 		cleared bool
 	}{
-		"whole":                        {60, orders(0, 9), []int{0, 9}, true},
-		"whole, after no record":       {10, orders(0, 9), []int{0, 9}, true},
-		"another file":                 {60, orders(5, 9), []int{0, 2, 5, 9}, false},
-		"another file after no record": {10, orders(5, 9), []int{5, 9}, false},
+		"whole":                        {60, ordersFrom(0), []int{0, 9}, true},
+		"whole, after no record":       {10, ordersFrom(0), []int{0, 9}, true},
+		"another file":                 {60, ordersFrom(5), []int{0, 2, 5, 9}, false},
+		"another file after no record": {10, ordersFrom(5), []int{5, 9}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, options := newWorld(t), []string{"jsonPath: $[*]", "moveFailed: .failed", "delete: true"}
-			w.put("a.json", orders(0, 9)[:c.cut])
+			w.put("a.json", ordersFrom(0)[:c.cut])
 			w.onceFails("1 file failed", options...)
 			w.put("a.json", c.again)
 			w.once(options...)

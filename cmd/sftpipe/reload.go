@@ -46,7 +46,8 @@ func (r reloader) run(ctx context.Context) {
 			if r.concerns(event.Name) {
 				due = time.After(quietBeforeReload)
 			}
-		case <-watcher.Errors: // events were lost
+		case err := <-watcher.Errors:
+			r.log.Debug("changes of the configuration may have been missed", "error", err)
 			due = time.After(quietBeforeReload)
 		case <-r.hangups:
 			due = time.After(0)

@@ -25,9 +25,11 @@ func (f *Format) tail(file *expr.Env, s *state) (tail []byte, err error) {
 	if s.events > 0 && !f.output.HasTrailer() && f.blockLines == 0 {
 		return f.end, nil
 	}
-	text := append(f.tailText[:0], f.syntax.end...)
+	text := f.tailText[:0]
 	if s.events == 0 {
-		text = append(text[:0], f.syntax.emptyEnd...)
+		text = append(text, f.syntax.emptyEnd...)
+	} else {
+		text = append(text, f.syntax.end...)
 	}
 	f.trailer, err = f.output.AppendTrailer(f.trailer[:0], s.totals, file)
 	if err != nil {

@@ -20,7 +20,7 @@ func TestLimits(t *testing.T) {
 		{limits{bytes: 10}, 1, 6, false, true},
 		{limits{bytes: 10}, 1, 10, true, true},
 	} {
-		if c.limits.full(c.events, c.size) != c.full || c.limits.exceeded(c.size+5) != c.overflows {
+		if c.limits.full(c.events, c.size) != c.full || c.exceeded(c.size+5) != c.overflows {
 			t.Errorf("%+v", c)
 		}
 	}

@@ -2,6 +2,7 @@ package delimited
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -43,7 +44,7 @@ func (s *sample) try(x *syntax) trial {
 	afterBlank := false
 	for len(t.rows) < table.SampleRows {
 		if err := in.next(x); err != nil {
-			if fault, ok := err.(*record.Fault); ok && (s.whole || !fault.CutOff) {
+			if fault, ok := errors.AsType[*record.Fault](err); ok && (s.whole || !fault.CutOff) {
 				t.flaws++
 			}
 			break

@@ -181,7 +181,7 @@ func (b *body) judge(r *Row, following func() (int, bool)) verdict {
 	if v := b.judgeAsHeader(row); v.action != publish {
 		return v
 	}
-	if b.width < 2 && row.filled == 1 && !row.AfterBlank && !(b.column(0).isTyped() && row.isPhrase()) {
+	if b.width < 2 && row.filled == 1 && !row.AfterBlank && (!b.column(0).isTyped() || !row.isPhrase()) {
 		return verdict{}
 	}
 	if v := b.judgeAsComment(row); v.action != publish {

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// SampleSize and SampleRows bound the head of a file from which its layout is learnt.
+	// SampleSize bounds the head of a file from which its layout is learnt, in bytes.
 	SampleSize = 64 << 10
+	// SampleRows bounds it in rows.
 	SampleRows = 100
 	// maxPreamble is how many rows may precede a plain header, and maxTitles how many may precede any other first row.
 	maxPreamble = 60
@@ -201,7 +202,7 @@ func (l *Layout) findTitles(o *Options) {
 		}
 	case isSetApart:
 		l.Titles = n
-	case !isPadded && (len(rest) <= n && !(isPhrase && first.filled > 2) || commonWidth(rest) != first.width()):
+	case !isPadded && (len(rest) <= n && (!isPhrase || first.filled <= 2) || commonWidth(rest) != first.width()):
 		// This is one column, some of whose values have a separator in them.
 	case first.typed > 0:
 		if isPhrase && table.column(title.first).isTyped() {

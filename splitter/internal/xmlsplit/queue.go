@@ -87,7 +87,7 @@ func (q *queue) take() *match {
 	}
 	if q.first >= len(q.matches)-q.first {
 		q.matches = slices.Delete(q.matches, 0, q.first)
-		q.taken = q.taken + q.first
+		q.taken += q.first
 		q.first = 0
 	}
 	return nil

@@ -95,7 +95,7 @@ func parseDecimal(text []byte) decimal {
 		point++
 	}
 	d.digits = text[first:end]
-	d.exponent = d.exponent + int64(point-first)
+	d.exponent += int64(point - first)
 	return d
 }
 

@@ -146,7 +146,7 @@ func (t *Tree) storeCached(key stepKey, axis xpath.Axis, from int, work int64) {
 	size := len(t.stack) - from + overhead
 	if t.stepCache != nil && t.testing > 0 && axis <= xpath.DescendantOrSelf && work >= minCachedWork && t.cachedNodes+size <= len(t.entries) {
 		t.stepCache[key] = slices.Clone(t.stack[from:])
-		t.cachedNodes = t.cachedNodes + size
+		t.cachedNodes += size
 	}
 }
 

@@ -157,8 +157,8 @@ func (t *Tree) dropLongAttributes() {
 		}
 		copy(t.src[end:], t.src[a.at:a.at+size])
 		a.at = end
-		a.end = end + size
-		end = end + size
+		end += size
+		a.end = end
 	}
 	t.src = t.src[:end]
 }
