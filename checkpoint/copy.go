@@ -18,7 +18,7 @@ func (s *Store) CopyProgress(ctx context.Context, from, to string) error {
 	}
 	copies, ctx := errgroup.WithContext(ctx)
 	copies.SetLimit(64)
-	for _, pattern := range []string{"file." + from + ".*", "delivered." + from + ".*", "source." + from, "sink." + from} {
+	for _, pattern := range []string{"file." + from + ".*", "delivered." + from + ".*", "repair." + from + ".*", "source." + from, "sink." + from} {
 		err = errors.Join(err, stream.Scan(ctx, s.subject(pattern), 0, func(m *broker.Stored) {
 			tokens := strings.Split(strings.TrimPrefix(m.Subject, s.subject("")), ".")
 			tokens[1] = to

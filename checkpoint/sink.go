@@ -100,6 +100,8 @@ type SinkFile struct {
 	// Index is the file's number. Files with the same number are renamed together, and before any that follow them.
 	// In format 1 it is 0, and all sealed files have the number Sink.Index.
 	Index int64 `json:"index,omitempty"`
+	// Opened is the time in the file's name and header. Format 1 did not record it.
+	Opened time.Time `json:"opened,omitzero"`
 	// Window is the start of the file's window.
 	Window time.Time `json:"window,omitzero"`
 

@@ -118,7 +118,7 @@ func (s *Store) workflowsThatRan(ctx context.Context, pattern string) ([]string,
 		}
 		for subject := range subjects {
 			tokens := strings.Split(strings.TrimPrefix(subject, s.subject("")), ".")
-			if !strings.HasPrefix(tokens[1], hookPrefix) {
+			if isWorkflow(tokens[1]) {
 				names = append(names, tokens[1])
 			}
 		}
@@ -134,7 +134,7 @@ func (s *Store) RemoveProgress(ctx context.Context, workflow string) error {
 		return err
 	}
 	// The runKeys go last, so that a removal which is cut short is still reported.
-	for _, key := range append([]string{"file." + workflow + ".*", "delivered." + workflow + ".*", "wake." + workflow}, runKeys(workflow)...) {
+	for _, key := range append([]string{"file." + workflow + ".*", "delivered." + workflow + ".*", "repair." + workflow + ".*", "wake." + workflow}, runKeys(workflow)...) {
 		if _, err := stream.Purge(ctx, s.subject(key), stream.Info.State.LastSeq); err != nil {
 			return &Error{"remove", key, err}
 		}

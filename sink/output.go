@@ -68,15 +68,15 @@ func (o *output) ackSkipped() error {
 
 // isFeedback reports whether writing an event could cause another like it, without end. That holds for the sink's own
 // rejects and notices, and for any sink's notice of a file of rejects or notices.
-func isFeedback(workflow string, e feed.Event) bool {
-	if !strings.HasPrefix(e.Subject, "sftpipe.") {
+func isFeedback(workflow, subject string, data []byte) bool {
+	if !strings.HasPrefix(subject, "sftpipe.") {
 		return false
 	}
-	if e.Subject == wire.RejectSubject(workflow) || broker.Covers(wire.NoticeSubject(workflow, wire.AnyKind), e.Subject) {
+	if subject == wire.RejectSubject(workflow) || broker.Covers(wire.NoticeSubject(workflow, wire.AnyKind), subject) {
 		return true
 	}
 	var notice wire.Notice
-	if !broker.Covers(wire.NoticeSubject("*", wire.FileWritten), e.Subject) || json.Unmarshal(e.Data, &notice) != nil || notice.File == nil {
+	if !broker.Covers(wire.NoticeSubject("*", wire.FileWritten), subject) || json.Unmarshal(data, &notice) != nil || notice.File == nil {
 		return false
 	}
 	return broker.Overlaps(notice.Subject, wire.NoticeSubjects) || broker.Overlaps(notice.Subject, wire.RejectSubjects)

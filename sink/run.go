@@ -99,7 +99,7 @@ func (s *Sink) newWriter(names *naming.Namer, out *output, progress commit.Progr
 	}
 	return rotate.New(rotate.Options{
 		Config: s.cfg, Format: s.format, Names: names, Output: out, Progress: progress, Reopened: reopened, Now: time.Now,
-		Ignore: func(e feed.Event) bool { return isFeedback(s.cfg.Name, e) },
+		Ignore: func(e feed.Event) bool { return isFeedback(s.cfg.Name, e.Subject, e.Data) },
 	})
 }
 

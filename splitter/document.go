@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/sftpipe/sftpipe/internal/charset"
 	"github.com/sftpipe/sftpipe/internal/codec"
 	"github.com/sftpipe/sftpipe/splitter/internal/delimited"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
@@ -30,10 +31,12 @@ type document struct {
 	trailer   interface{ TrailingLines() [][]byte } // holds back the last lines
 	chunks    *chunker
 	path      interface{ Unselected() bool }
-	context   []string // the names of a record's context values
-	converted bool     // the text is not in the file's own charset
-	reflowed  bool     // line ends were added to the text
-	mark      int64    // the size of the byte order mark
+	context   []string        // the names of a record's context values
+	converted bool            // the text is not in the file's own charset
+	charset   charset.Charset // from which it was converted
+	hasBOM    bool
+	reflowed  bool  // line ends were added to the text
+	mark      int64 // the size of the byte order mark
 
 	// unwrapped means that the document is the file itself, which nothing but its size says to be complete.
 	unwrapped bool
@@ -99,6 +102,9 @@ func (r *Reader) openDocument(l codec.Layers, content io.Reader) error {
 	d.unwrapped = !r.layers.PGP && !r.layers.Tar && r.layers.Compression == codec.None
 	r.noteUnusedOptions()
 	d.records, err = d.format.open(s, d, content)
+	if d.table != nil {
+		d.table.RestoreTypes(r.cellTypes)
+	}
 	return err
 }
 

@@ -18,9 +18,9 @@ func openEDI(s *Splitter, d *document, content io.Reader) (parser, error) {
 	}
 	o := edi.Options{Text: s.table.Text, Limits: s.limits}
 	var text io.Reader = file
-	hasMark := charset.NewReader(bytes.NewReader(file.head), s.charset).BOMSize() > 0
+	d.hasBOM = charset.NewReader(bytes.NewReader(file.head), s.charset).BOMSize() > 0
 	switch {
-	case hasMark || !s.charset.ExtendsASCII():
+	case d.hasBOM || !s.charset.ExtendsASCII():
 		decoder := charset.NewReader(file, s.charset)
 		d.converted = !decoder.Charset().IsUTF8()
 		text = decoder

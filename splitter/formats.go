@@ -214,5 +214,7 @@ func (s *Splitter) openText(d *document, content io.Reader) (*peeked, *charset.R
 		return nil, nil, fault
 	}
 	d.converted = !decoder.Charset().IsUTF8()
+	d.charset = decoder.Charset()
+	d.hasBOM = decoder.BOMSize() > 0
 	return text, decoder, nil
 }

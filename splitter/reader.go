@@ -26,6 +26,8 @@ type Reader struct {
 	seeker io.Seeker // set by Resume, as is resume
 	resume Position
 
+	cellTypes []table.Type // set by RestoreTypes
+
 	checker  Checker // set by Precheck
 	checking bool    // the checker is being shown the file
 

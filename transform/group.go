@@ -22,6 +22,7 @@ const (
 type output struct {
 	record    splitter.Record
 	context   []string
+	origin    *Origin // nil unless it is a single rejected record
 	position  Position
 	resumable bool
 }
@@ -74,6 +75,7 @@ func (g *grouper) add(next *output, c *converter) {
 	}
 	if next.record.Reject == "" && len(item)+len("[]") > g.maxBytes {
 		c.reject(&next.record, tooLarge("event", g.maxBytes))
+		next.origin = c.origin(true)
 	}
 	if next.record.Reject != "" {
 		next.context = c.contextValues()

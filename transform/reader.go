@@ -32,6 +32,8 @@ type Reader struct {
 	converter converter
 	groups    *grouper // nil without GroupBy and GroupSize
 	current   output   // with groups, what Next has just returned
+	origin    *Origin  // of the record that was read last, if it is a reject
+	repair    *repair  // nil unless rejects are read again
 	filtered  int64
 	err       error
 }
@@ -103,13 +105,26 @@ func (r *Reader) readRecord(record *splitter.Record) (err error) {
 		if err != nil {
 			return err
 		}
+		wasEvent := record.Reject == ""
+		onlyContext := r.repair != nil && !r.repair.begin(record, r.records)
 		if err := r.converter.begin(record); err != nil {
 			return r.fault(record.Entry, 0, err.Error())
 		}
-		if r.converter.convert(record) {
+		if r.repair != nil {
+			r.repair.checkContext(&r.converter, record)
+		}
+		keep := r.converter.convert(record)
+		switch {
+		case onlyContext:
+		case !keep:
+			r.filtered++
+		case record.Reject != "":
+			r.origin = r.converter.origin(wasEvent)
+			return nil
+		default:
+			r.origin = nil
 			return nil
 		}
-		r.filtered++
 	}
 }
 
@@ -123,6 +138,7 @@ func (r *Reader) nextGrouped() (splitter.Record, error) {
 		if err != nil {
 			return splitter.Record{}, err
 		}
+		next.origin = r.origin
 		next.position, next.resumable = r.position()
 		r.groups.add(&next, &r.converter)
 	}

@@ -236,6 +236,8 @@ type latestRecord struct {
 	values map[string]string // those that have been looked up in event, by their whole name
 	// rejectedLine is set from when a record of the type is met until it has proved good.
 	rejectedLine int64
+	// line is the record itself, if the type is needed.
+	line Line
 }
 
 // classify finds the type of a line. A row whose values are all in quotes also matches as if it had none.
@@ -252,7 +254,11 @@ func (k *typeTracker) classify(line []byte, record *splitter.Record, document in
 	for _, kind := range k.transformer.recordTypes {
 		if kind.matches(line) || unquoted != nil && kind.matches(unquoted) {
 			k.current = kind
-			k.latest[kind.index].rejectedLine = record.Line
+			latest := &k.latest[kind.index]
+			latest.rejectedLine = record.Line
+			if kind.isNeeded {
+				latest.line = Line{Number: record.Number, Text: append(latest.line.Text[:0], line...)}
+			}
 			return
 		}
 	}

@@ -33,13 +33,15 @@ and a stopped one when it next runs. A path is written as "sftpipe status" shows
 func newReplay() *cobra.Command {
 	return &cobra.Command{
 		Use:   "replay WORKFLOW PATH ...",
-		Short: "Deliver files again, as new deliveries",
+		Short: "Deliver a source's files again, or write a sink's again",
 		Long: `Asks a source to deliver files again from their first record, so consumers get those
 records a second time. A file is looked for under its name, and then where move or
-moveFailed put it. A running source does it at once, and a stopped one when it next runs.`,
-		Example:           "  sftpipe replay orders march.csv\n  sftpipe replay orders archive/2026/march.csv",
+moveFailed put it. A running source does it at once, and a stopped one when it next runs.
+
+For a sink, the command itself writes the files again, if the stream still has their events.`,
+		Example:           "  sftpipe replay orders march.csv\n  sftpipe replay orders archive/2026/march.csv\n  sftpipe replay export orders-000042.csv",
 		Args:              needs("WORKFLOW", "PATH"),
-		ValidArgsFunction: completeWorkflow(config.KindSource),
+		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE:              func(cmd *cobra.Command, args []string) error { return request(cmd, args, true) },
 	}
 }
@@ -49,6 +51,9 @@ func request(cmd *cobra.Command, args []string, replay bool) error {
 	cfg, name, operands, err := workflowConfig(cmd, args)
 	if err != nil {
 		return err
+	}
+	if replay && cfg.Sinks[name] != nil {
+		return replaySink(cmd, cfg, name, operands)
 	}
 	if _, err := cfg.Source(name); err != nil {
 		return err

@@ -47,7 +47,7 @@ is incomplete or a server was out of reach; and 2 for bad usage or configuration
 	}
 	group("Set up and run", newDemo(), newSplit(), newImport(), newCheck(), newRun())
 	group("Watch", newStatus(), newHistory(), newTail(), newHealth())
-	group("Repair", newRetry(), newReplay(), newTrust())
+	group("Repair", newRejects(), newRetry(), newDismiss(), newReplay(), newTrust())
 	group("Manage", newPause(), newResume(), newRename(), newForget(), newBackup(), newRestore())
 	return root
 }

@@ -16,6 +16,11 @@ const (
 	BatchOverdue   Kind = "batch.overdue"
 	SourceSilent   Kind = "source.silent"
 	SinkGap        Kind = "sink.gap"
+	// These tell what a repair command has done.
+	FileRepaired     Kind = "file.repaired"
+	FileDismissed    Kind = "file.dismissed"
+	FileRewritten    Kind = "file.rewritten"
+	RejectsDismissed Kind = "rejects.dismissed"
 	// WorkflowUnhealthy is sent when a workflow has made no progress for 5 minutes.
 	WorkflowUnhealthy Kind = "workflow.unhealthy"
 	// AnyKind is the wildcard that makes NoticeSubject cover them all.
@@ -27,7 +32,7 @@ type Notice struct {
 	Kind     Kind      `json:"kind"`
 	Workflow string    `json:"workflow"`
 	Time     time.Time `json:"time"`
-	// File is set for the kinds file.*.
+	// File is set for the kinds file.* and rejects.dismissed.
 	*File
 	// Gap is set for sink.gap.
 	Gap *Gap `json:"gap,omitempty"`
@@ -66,7 +71,14 @@ type File struct {
 	MovedTo Path `json:"movedTo,omitempty"`
 	// DuplicateOf is the path of the earlier file that had the same bytes, for file.duplicate.
 	DuplicateOf Path `json:"duplicateOf,omitempty"`
-	// Notes say what was skipped or altered, such as a title row.
+	// Closed counts the rejects that were repaired or dismissed, and Repairs is their delivery.
+	Closed  int64  `json:"closed,omitempty"`
+	Repairs string `json:"repairs,omitempty"`
+	// Index, Opened and Window are the values that a sink's file had for ${index}, ${date:now} and ${date:window}.
+	Index  int64     `json:"index,omitempty"`
+	Opened time.Time `json:"opened,omitzero"`
+	Window time.Time `json:"window,omitzero"`
+	// Notes say what was skipped or altered, such as a title row, or list the rejects that were dismissed.
 	Notes []string `json:"notes,omitempty"`
 }
 

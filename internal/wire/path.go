@@ -36,6 +36,15 @@ func ParsePath(text string) (Path, error) {
 	return Path(raw), err
 }
 
+// HeaderPath is ParsePath for a header that anyone may have set. It takes one that is not percent-encoded as it is.
+func HeaderPath(text string) Path {
+	path, err := ParsePath(text)
+	if err != nil {
+		return Path(text)
+	}
+	return path
+}
+
 // MarshalText implements encoding.TextMarshaler.
 func (p Path) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 

@@ -22,6 +22,10 @@ const (
 	FileBatch = "File-Batch"
 	// RejectReason says why a reject is no event.
 	RejectReason = "Reject-Reason"
+	// RejectOrigin holds what a source's reject needs of its file in order to be repaired. Only sftpipe reads it.
+	RejectOrigin = "Reject-Origin"
+	// FileRepairs is on the events of a repair, and names the delivery whose rejects they replace.
+	FileRepairs = "File-Repairs"
 )
 
 // The further headers of the chunks of a binary file. A delivery's chunks are its records, in order, and an empty

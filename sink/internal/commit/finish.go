@@ -204,6 +204,7 @@ func noticeOf(f checkpoint.SinkFile, stream checkpoint.SinkStream) wire.Notice {
 	n := wire.Notice{Kind: wire.FileWritten, Batch: f.Batch, Error: f.Error, File: &wire.File{
 		Path: f.Name, Delivery: f.Delivery, Size: f.Bytes, Records: f.Events, Rejected: f.Rejected, Filtered: f.Filtered,
 		Stream: stream.Name, Subject: stream.Subject, FirstSequence: f.FirstSequence, LastSequence: f.LastSequence,
+		Index: f.Index, Opened: f.Opened.UTC(), Window: f.Window.UTC(),
 	}}
 	if f.Error != "" {
 		n.Kind = wire.FileFailed

@@ -78,7 +78,7 @@ func without(files []checkpoint.SinkFile, removed ...checkpoint.SinkFile) []chec
 
 // recordSize is an upper bound of the bytes that a file takes in the checkpoint.
 func recordSize(f checkpoint.SinkFile) int {
-	const figures, escaped = 500, 6 // JSON spells "&" as \u0026
+	const figures, escaped = 550, 6 // JSON spells "&" as \u0026
 	text := len(f.Name) + len(f.File.Final) + len(f.File.Temp) + len(f.Marker.Final) + len(f.Marker.Temp) + len(f.Delivery) + len(f.Batch) + len(f.Error)
 	return figures + escaped*text
 }

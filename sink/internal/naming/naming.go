@@ -78,9 +78,15 @@ func (n *Namer) Resolve(env expr.Env) (checkpoint.SinkFile, error) {
 		at := firstDot(name)
 		name = fmt.Sprintf("%s-%06d%s", name[:at], env.Index, name[at:])
 	}
+	env.Name = name
+	return n.Paths(env)
+}
+
+// Paths is Resolve for a file whose name, env.Name, is known.
+func (n *Namer) Paths(env expr.Env) (checkpoint.SinkFile, error) {
+	name := env.Name
 	n.tags++
 	tag := n.tagPrefix + strconv.Itoa(n.tags)
-	env.Name = name
 	f := checkpoint.SinkFile{
 		Name:     wire.Path(name),
 		File:     n.stage(env, tag),

@@ -282,6 +282,7 @@ func (w *Writer) open(info checkpoint.SinkFile, encoder *format.File) (*file, er
 		g.began = w.opts.Now()
 		g.byKey = map[string]*file{}
 	}
+	info.Opened = g.opened
 	info.Window = w.window.start
 	if !w.opts.Config.HasIndex() && !w.window.end.IsZero() && w.window.end.Equal(w.progress.LastWindow) {
 		info.Part = true

@@ -213,7 +213,7 @@ func (d *delivery) reportCompleted(log *slog.Logger) {
 	case repeated:
 		log.Warn("delivered again, although only its modification time has changed; if that never stops changing, set onChange: ignore, move or delete")
 	case e.Stored.Rejects.Count > 0:
-		log.Warn("delivered with rejects", "see", "sftpipe tail "+cfg.Name+" --rejects")
+		log.Warn("delivered with rejects", "see", "sftpipe rejects list "+cfg.Name)
 	default:
 		log.Info("delivered")
 	}

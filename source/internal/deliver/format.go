@@ -58,6 +58,9 @@ func NewFormat(cfg *config.Source, maxPayload, maxMessage int) (*Format, error) 
 	return f, nil
 }
 
+// Repairer reads rejects again by the present options.
+func (f *Format) Repairer() *transform.Repairer { return f.present.Repairer() }
+
 // isPrevious reports whether an entry's records were split by the rules of the previous release.
 func (f *Format) isPrevious(e *checkpoint.File) bool {
 	return f.previous != nil && e.Options == f.Rules.PreviousOptions && e.Stored.Last() > 0

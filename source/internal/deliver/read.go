@@ -166,6 +166,7 @@ func (d *delivery) openRecords(e *checkpoint.File) *records {
 	r := &records{delivery: d, reader: d.shared.Format.open(e, d.input)}
 	r.reader.StopWith(d.reading)
 	r.composer = d.newComposer(e, r.reader.Context)
+	r.composer.Origin = r.reader.Origin
 	return r
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/source/internal/state"
 	"github.com/sftpipe/sftpipe/splitter"
+	"github.com/sftpipe/sftpipe/transform"
 )
 
 // perRecord are the placeholders whose values may differ between the records of a file.
@@ -44,6 +45,10 @@ func (m *Message) Data() []byte { return m.msg.Data }
 
 // Composer makes the messages of one delivery. It copies no event's payload.
 type Composer struct {
+	// Origin, if not nil, describes the record that is being rejected, so that it can be repaired.
+	Origin func() transform.Origin
+
+	version             checkpoint.Version
 	cfg                 *config.Source
 	now                 func() time.Time
 	maxEvent, maxReject int
@@ -70,7 +75,7 @@ type Composer struct {
 func (j *Journal) Composer(e *checkpoint.File, context func(string) string, marker wire.Path) *Composer {
 	cfg := j.deps.Config
 	c := &Composer{
-		cfg: cfg, now: j.deps.Now, maxEvent: j.maxEvent, maxReject: j.maxReject,
+		cfg: cfg, version: e.Version, now: j.deps.Now, maxEvent: j.maxEvent, maxReject: j.maxReject,
 		env: state.Env(cfg, e.Seen, j.deps.Now()), kinds: cfg.Subject.Kinds(), number: make([]string, 1),
 	}
 	c.env.Context = context
@@ -186,8 +191,20 @@ func (c *Composer) reject(r *splitter.Record, reason string) {
 			reject.Origin[name] = values
 		}
 	}
+	// A record that is rejected here has become an event already.
+	c.addOrigin(&reject, r.Truncated || r.Reject == "")
 	msg, cut := reject.Truncated(c.maxReject)
+	if cut {
+		c.addOrigin(&reject, true)
+		msg, cut = reject.Truncated(c.maxReject)
+	}
 	c.message = Message{Number: r.Number, Reason: reason, Truncated: cut || r.Truncated, msg: msg}
+}
+
+func (c *Composer) addOrigin(reject *broker.Reject, partial bool) {
+	if c.Origin != nil {
+		reject.Origin.Set(wire.RejectOrigin, Origin{Origin: c.Origin(), Version: c.version, Partial: partial}.encode(c.maxReject))
+	}
 }
 
 // abort returns the empty chunk that follows a given one.

@@ -2,6 +2,7 @@ package delimited
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"regexp"
 	"sync"
@@ -187,4 +188,9 @@ func (r *Reader) learnSyntax() error {
 	r.syntax = chosen.syntax
 	in.breaks = head.lineBreaks(chosen)
 	return nil
+}
+
+// Dialect tells how the rows so far were written. What the file does not have is empty.
+func (r *Reader) Dialect() (separator, quote, escape, lineEnd string) {
+	return r.syntax.separator, r.syntax.quote, r.syntax.escape, cmp.Or(r.syntax.end, r.in.breaks.usual)
 }

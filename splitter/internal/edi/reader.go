@@ -52,6 +52,8 @@ type Reader struct {
 type level struct {
 	isOpen  bool
 	control string
+	// header is the text of the segment that opened it.
+	header string
 	// sets and groups count what is directly within it.
 	sets, groups int64
 }
@@ -135,7 +137,7 @@ func (r *Reader) openInterchange() error {
 func (r *Reader) openLevel(e envelope) level {
 	const longest = 100 // far more than either standard allows
 	control := r.element(e.control)
-	return level{isOpen: true, control: string(control[:min(len(control), longest)])}
+	return level{isOpen: true, header: string(r.segment.text), control: string(control[:min(len(control), longest)])}
 }
 
 func (r *Reader) chooseCharset() error {

@@ -54,6 +54,8 @@ type Reader struct {
 	queue   queue
 
 	started      bool
+	types        []Type // set by RestoreTypes
+	header       []byte
 	columns      *columns
 	body         *body // nil if every row is a record
 	short        bool
@@ -262,6 +264,9 @@ func (r *Reader) makeObject() {
 			return
 		}
 		c.growTo(width)
+	}
+	if r.types != nil {
+		row.restoreTypes(r.types)
 	}
 	r.cells = row.Cells
 	if c.order != nil {

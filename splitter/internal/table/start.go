@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
@@ -107,6 +108,7 @@ func (r *Reader) readHeader(header shape, body *profile) error {
 	if header.Flaw != "" {
 		return headerFault(header.Row)
 	}
+	r.header = bytes.Clone(header.Raw)
 	var fault *record.Fault
 	r.columns, fault = columnsOfHeader(header, body, r.options)
 	if fault != nil {
@@ -161,6 +163,7 @@ func (r *Reader) skipTextHeader() error {
 	if header.Flaw != "" {
 		return headerFault(header)
 	}
+	r.header = bytes.Clone(header.Raw)
 	r.notes.Skip("header", header.Raw)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/sftpipe/sftpipe/internal/plural"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
@@ -45,10 +46,13 @@ func detailsOf(n wire.Notice) string {
 	var details []string
 	if n.Subject != "" && n.Records > 0 {
 		direction := "to "
-		if n.Kind == wire.FileWritten {
+		if n.Kind == wire.FileWritten || n.Kind == wire.FileRewritten {
 			direction = "from "
 		}
 		details = append(details, direction+wire.Line(n.Subject))
+	}
+	if n.Closed > 0 {
+		details = append(details, "closed "+plural.Count(n.Closed, "reject"))
 	}
 	if n.Filtered > 0 {
 		details = append(details, fmt.Sprintf("%d filtered", n.Filtered))

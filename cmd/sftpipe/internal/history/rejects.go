@@ -57,14 +57,7 @@ func describeReject(m *broker.Stored, workflows Workflows) Reject {
 	return r
 }
 
-// headerPath takes a header that is not percent-encoded as it is.
-func headerPath(m *broker.Stored, name string) wire.Path {
-	path, err := wire.ParsePath(m.Header.Get(name))
-	if err != nil {
-		return wire.Path(m.Header.Get(name))
-	}
-	return path
-}
+func headerPath(m *broker.Stored, name string) wire.Path { return wire.HeaderPath(m.Header.Get(name)) }
 
 // Origin says where an event or a reject comes from, in one printable line.
 func Origin(m *broker.Stored) string {

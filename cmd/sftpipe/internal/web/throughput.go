@@ -83,7 +83,7 @@ func (t *throughput) readStream(ctx context.Context, stream *broker.Stream) (err
 	}
 	return stream.Scan(ctx, wire.NoticeSubjects, t.marks[id], func(m *broker.Stored) {
 		t.marks[id] = m.Sequence
-		if n, ok := history.ParseNotice(m); ok && n.File != nil {
+		if n, ok := history.ParseNotice(m); ok && n.File != nil && n.Kind != wire.FileRewritten {
 			t.add(n)
 		}
 	})

@@ -21,7 +21,8 @@ function delivery(n) {
     counted(n.records, "event"),
     n.rejected > 0 && `${number(n.rejected)} rejected`,
     n.filtered > 0 && `${number(n.filtered)} filtered`,
-    size(n.size),
+    n.closed > 0 && `${counted(n.closed, "reject")} closed`,
+    !n.closed && size(n.size),
   ];
   return [
     line(el("span", parts.outcomeBadge(n), " ", counts.filter(Boolean).join(" · ")), when(n.time)),
@@ -33,8 +34,9 @@ function delivery(n) {
       fact("Sequences", sequences(n)),
       fact("Moved to", path(n.movedTo)),
       fact("Run", n.batch),
-      fact("Delivery", n.delivery)),
-    n.notes && [el("h4", "Skipped lines and other notes"), n.notes.map(note => el("pre.record", note))],
+      fact("Delivery", n.delivery),
+      fact("Rejects of", n.repairs)),
+    n.notes && [el("h4", n.kind === "rejects.dismissed" ? "Dismissed rejects" : "Skipped lines and other notes"), n.notes.map(note => el("pre.record", note))],
   ];
 }
 

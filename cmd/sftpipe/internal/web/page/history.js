@@ -21,7 +21,8 @@ function details(n) {
   return [
     errorOf(n),
     n.duplicateOf && el("p", "the same as ", el("span.path", readable(n.duplicateOf))),
-    n.subject && n.records > 0 && el("p", n.kind === "file.written" ? "from " : "to ", el("span.path", n.subject)),
+    n.subject && n.records > 0 && el("p", n.kind.endsWith("written") ? "from " : "to ", el("span.path", n.subject)),
+    n.closed > 0 && el("p", `closed ${number(n.closed)} of its rejects`),
     n.movedTo && el("p", "moved to ", el("span.path", destination(n))),
   ];
 }
@@ -60,7 +61,7 @@ export class HistoryView {
       el("form", {role: "search", "data-view": "history"},
         el("input", {type: "search", name: "name", value: name, placeholder: "Part of a name, or a glob such as acme-*.csv", "aria-label": "File name"}),
         select("workflow", "Workflow", workflow, [["", "All workflows"], ...same(status.workflows.map(w => w.name))]),
-        select("outcome", "Outcome", outcome, [["", "Any outcome"], ...same(["completed", "written", "failed", "duplicate"])]),
+        select("outcome", "Outcome", outcome, [["", "Any outcome"], ...same(["completed", "written", "failed", "duplicate", "repaired", "rewritten", "dismissed", "rejects dismissed"])]),
         select("since", "Time", since, [["", "Any time"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]])),
       files.items.length > 0 && table("history", columns, files.items, n => `${n.workflow} ${n.path} ${n.time}`),
       pageEnd(files, "files", "No file matches. One that waits, or that a filter skips, is in its workflow's view."));
