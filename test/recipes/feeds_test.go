@@ -47,6 +47,14 @@ func TestPriceListGuide(t *testing.T) {
 	wantWords(t, g.run(commands[1], 1), "the trailer gives 5", "charset")
 	want(t, "events", g.nats.Payloads("prices.updated"), events...)
 	want(t, "files", g.server.Files("outbox"), ".done/prices.csv", ".done/same.csv", ".failed/windows.csv", ".failed/wrong.csv")
+
+	repair := g.lines("Correct the reject", "sh")
+	g.run(repair[0], 0)
+	exported, err := os.ReadFile(filepath.Join(g.dir, "corrected.csv"))
+	check(t, err)
+	g.write("corrected.csv", strings.Replace(string(exported), "auf Anfrage", "5,00", 1))
+	g.run(repair[1], 0)
+	want(t, "the repaired event", g.nats.Payloads("prices.updated")[len(events):], g.lines("Correct the reject", "json")...)
 }
 
 func TestBankGuide(t *testing.T) {
