@@ -86,8 +86,13 @@ func TestSummaryAndWarnings(t *testing.T) {
 	w := newWorld(t, jetstream.LimitsPolicy)
 	w.publish(`{"a":"=1","b":1}`, "bad", `{"a":2,"b":2}`)
 	w.once("fileName: o.csv, paramNames: a")
-	want(t, "notice", []wire.File{*w.notices(wire.FileWritten)[0].File}, wire.File{
+	notice := w.notices(wire.FileWritten)[0]
+	if notice.Opened.IsZero() || notice.Opened.After(notice.Time) {
+		t.Errorf("opened at %v, and announced at %v", notice.Opened, notice.Time)
+	}
+	want(t, "notice", []wire.File{*notice.File}, wire.File{
 		Path: "o-000001.csv", Size: 8, Records: 2, Rejected: 1, Stream: "ORDERS", Subject: subject, FirstSequence: 1, LastSequence: 3,
+		Index: 1, Opened: notice.Opened,
 		Notes: list("cells escaped so that a spreadsheet does not run them: 1"),
 	})
 	want(t, "log", []int{w.logged("key=b"), w.logged("escapedFormulas=1")}, 1, 1)
