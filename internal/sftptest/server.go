@@ -152,6 +152,20 @@ func (s *Server) NewHostKey() {
 	}
 }
 
+// Mirror makes a server inside the process another address of a server: it has the same files and host keys.
+func (s *Server) Mirror(of *Server) {
+	s.t.Helper()
+	s.Stop()
+	of.mu.Lock()
+	hostKeys := of.hostKeys
+	of.mu.Unlock()
+	s.mu.Lock()
+	s.hostKeys = hostKeys
+	s.mu.Unlock()
+	s.Root = of.Root
+	s.Restart()
+}
+
 func (s *Server) hostKeyFile(kind KeyType) string { return filepath.Join(s.dir, "host-"+string(kind)) }
 
 // Stop drops every connection and refuses new ones, until Restart.

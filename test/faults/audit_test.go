@@ -18,11 +18,18 @@ import (
 	"github.com/sftpipe/sftpipe/test/rig"
 )
 
-// settle waits until every file is gone and every event is written, and has the ledger judge it all.
+// settle waits until the source has finished every file and every event is written, and has the ledger judge it all.
 func (p *pipe) settle() {
 	p.t.Helper()
-	p.await("the source to delete every file", func() bool { return len(p.disk.Files("in")) == 0 })
+	p.await("the source to delete or move every file", func() bool { return len(p.waiting()) == 0 })
 	p.audit()
+	// A file that stays shows nothing by being there, and one that is moved may still grow.
+	if p.cleanUp != deleteFiles {
+		p.await("the last notice of every file", func() bool {
+			p.audit()
+			return p.allCompleted()
+		})
+	}
 	p.judge()
 	if p.noSink {
 		p.unwritten = nil
@@ -47,10 +54,11 @@ func (p *pipe) finish() {
 		rig.Await(p.t, "the broker to read all that was sent", func() bool { return in.tap.open.Load() == 0 })
 	}
 	p.instances = nil
+	p.demandKeptFiles()
 	p.settle()
 	p.awaitReplicas("all events", func(r *jetstream.StreamInfo) bool { return r.State.LastSeq >= p.read[streamName] })
-	if !p.noSink && !p.expectBroken && len(p.announced) != p.outputs {
-		p.t.Errorf("the sink has written %d files and told of %d", p.outputs, len(p.announced))
+	if !p.noSink && !p.expectBroken && p.announced != p.outputs {
+		p.t.Errorf("the sink has written %d files and told of %d", p.outputs, p.announced)
 	}
 }
 
@@ -97,7 +105,7 @@ func (p *pipe) receive() {
 			continue
 		case !p.disk.Has("out/" + name):
 			p.wrong("not whole: %s is there without its file", marker)
-		case name > outputName(p.outputs+1) && p.disk.Has("out/"+outputName(p.outputs+1)+".done"):
+		case name > p.outputName(p.outputs+1) && p.disk.Has("out/"+p.outputName(p.outputs+1)+".done"):
 			return // the listing has missed an earlier one
 		default:
 			p.written(name, p.disk.Read("out/"+name))
@@ -113,7 +121,8 @@ func (p *pipe) audit() {
 	// Notices are read up to an earlier time than the events that they tell of.
 	notices := p.state("SFTPIPE_NOTICES").State.LastSeq
 	last := p.state(streamName).State.LastSeq
-	for p.workQueue && p.read[streamName] < last {
+	p.readCheckpoints()
+	for p.eventsLeave() && p.read[streamName] < last {
 		m, err := p.copies.NextMsg(rig.Timeout)
 		check(p.t, err)
 		at, err := time.Parse(time.RFC3339Nano, m.Header.Get(nats.JSTimeStamp))
@@ -131,7 +140,44 @@ func (p *pipe) audit() {
 	p.readUpTo("SFTPIPE_REJECTS", p.state("SFTPIPE_REJECTS").State.LastSeq, func(m jetstream.Msg, at time.Time) {
 		p.stored(m.Headers(), m.Data(), at, true)
 	})
-	p.readUpTo("SFTPIPE_NOTICES", notices, func(m jetstream.Msg, _ time.Time) { p.noticed(m.Data()) })
+	p.readUpTo("SFTPIPE_NOTICES", notices, func(m jetstream.Msg, at time.Time) { p.noticed(m.Data(), at) })
+}
+
+// subscribeToCopies is for a stream that events leave before an audit can read them.
+func (p *pipe) subscribeToCopies() {
+	var err error
+	p.copies, err = p.broker.JS.Conn().SubscribeSync("copies")
+	check(p.t, err)
+	check(p.t, p.copies.SetPendingLimits(-1, -1))
+	if p.window != shortestWindow {
+		return // nothing repeats within the duplicate window
+	}
+	bucket, err := p.broker.JS.CreateKeyValue(p.t.Context(), jetstream.KeyValueConfig{Bucket: "sftpipe"})
+	check(p.t, err)
+	p.entryUpdates, err = bucket.Watch(p.t.Context(), "file.>")
+	check(p.t, err)
+	p.checkpoints = map[string][]checkpoint{}
+}
+
+// readCheckpoints gives the ledger the entries that the source has stored.
+func (p *pipe) readCheckpoints() {
+	for p.entryUpdates != nil {
+		select {
+		case update := <-p.entryUpdates.Updates():
+			var entry struct {
+				Record struct {
+					Delivery string
+					Stored   struct{ Events struct{ Last int } }
+				}
+			}
+			if update != nil && json.Unmarshal(update.Value(), &entry) == nil {
+				r := entry.Record
+				p.checkpoints[r.Delivery] = append(p.checkpoints[r.Delivery], checkpoint{r.Stored.Events.Last, update.Created()})
+			}
+		case <-time.After(20 * time.Millisecond):
+			return
+		}
+	}
 }
 
 // readUpTo reads with the client library alone, so that no fault of the product's own reading can hide another.

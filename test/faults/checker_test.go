@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -64,22 +65,22 @@ func TestLedgerKnowsEachBrokenPromise(t *testing.T) {
 		{"123", "13", false, "where"},
 		{"123", "1233", false, "the stream has no more"},
 	} {
-		l, f, at := newLedger(), &file{id: 1, name: "a.csv", records: 3}, time.Now().Add(-time.Second)
+		l, f, at := newLedger(), &file{reading: reading{format: csvFormat}, id: 1, name: "a.csv", records: 3}, time.Now().Add(-time.Second)
 		l.files[1] = f
 		if l.deleted(f.content(0)); c.deletedFirst {
 			at = time.Now().Add(time.Second)
 		}
 		for _, digit := range c.stored {
 			n := int(digit - '0')
-			l.stored(nats.Header{"File-Path": {"a.csv"}, "File-Delivery": {"D"}, "File-Record": {strconv.Itoa(n)}}, record{1, n}.payload(nil), at, false)
+			l.stored(nats.Header{"File-Path": {"a.csv"}, "File-Delivery": {"D"}, "File-Record": {strconv.Itoa(n)}}, fmt.Appendf(nil, plainEvent, 1, n), at, false)
 		}
-		l.noticed([]byte(`{"kind":"file.completed","delivery":"D","records":3}`))
+		l.noticed([]byte(`{"kind":"file.completed","delivery":"D","records":3}`), at)
 		l.judge()
 		var content []byte
 		for _, digit := range c.written {
-			content = append(record{1, int(digit - '0')}.payload(content), '\n')
+			content = fmt.Appendf(content, plainEvent+"\n", 1, digit-'0')
 		}
-		l.written(outputName(1), content)
+		l.written(l.sink.outputName(1), content)
 		if got := strings.Join(l.brokenPromises(), "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%+v: the ledger says %q", c, got)
 		}

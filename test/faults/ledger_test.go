@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"path"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 
 // file is one content that was put on the server. Its records say which file they are of, and their numbers.
 type file struct {
+	reading
 	id      int
 	name    string
 	records int
@@ -22,58 +25,90 @@ type file struct {
 	badEvery int
 	// replaced means that another file took its name, so that any beginning of it may be stored.
 	replaced bool
+	// paused means that its upload has paused, so that it may fail as cut off before it is completed.
+	paused bool
 
 	delivery              string
 	lastEvent, lastReject int
 	lastStored            time.Time
-	completions           int
+	completed             counts // of its last notice
+	completedAt           time.Time
+	failedAtSize          int
 }
+
+// counts are those of a notice.
+type counts struct{ Records, Rejected, Filtered int }
+
+func (c counts) sum() int { return c.Records + c.Rejected + c.Filtered }
 
 func (f *file) bad(n int) bool { return f.badEvery > 0 && n%f.badEvery == 0 }
 
-// next returns the number of the first event, or the first reject, after a number.
-func (f *file) next(after int, bad bool) int {
+func (f *file) leftOut(n int) bool { return f.filtered && n > filterFrom && n <= filterTo }
+
+// nextKept returns the first record after a number that belongs in an event. It may lie beyond the file's end.
+func (f *file) nextKept(after int) int {
 	n := after + 1
-	for n <= f.records && f.bad(n) != bad {
+	for f.bad(n) || f.leftOut(n) {
 		n++
 	}
 	return n
 }
 
-func (f *file) whole() bool {
-	return f.next(f.lastEvent, false) > f.records && f.next(f.lastReject, true) > f.records
+// nextReject is nextKept for rejects.
+func (f *file) nextReject(after int) int {
+	if f.badEvery == 0 {
+		return f.records + 1
+	}
+	return (after/f.badEvery + 1) * f.badEvery
 }
 
-// content returns the records after a number. Both formats make the same events.
-func (f *file) content(after int) []byte {
-	good, bad := "%d,%d\n", "%d,%d,surplus\n"
-	if f.name[len(f.name)-1] != 'v' {
-		good, bad = `{"file":"%d","n":"%d"}`+"\n", `{"file":"%d","n":"%d"]`+"\n"
+func (f *file) whole() bool {
+	return f.nextKept(f.lastEvent) > f.records && f.nextReject(f.lastReject) > f.records
+}
+
+// appendEvent adds the payload of the event that begins with a record, and returns the number of its last record too.
+func (f *file) appendEvent(to []byte, first int) (payload []byte, last int) {
+	if f.groupSize == 0 {
+		return fmt.Appendf(to, f.eventTemplate(), f.id, first), first
 	}
-	var text []byte
-	for n := after + 1; n <= f.records; n++ {
-		if f.bad(n) {
-			text = fmt.Appendf(text, bad, f.id, n)
-		} else {
-			text = fmt.Appendf(text, good, f.id, n)
+	separator := byte('[')
+	for n, members := first, 0; n <= f.records && members < f.groupSize; n, members = f.nextKept(n), members+1 {
+		to = fmt.Appendf(append(to, separator), f.eventTemplate(), f.id, n)
+		separator = ','
+		last = n
+	}
+	return append(to, ']'), last
+}
+
+// totals are what the file's last notice must say.
+func (f *file) totals() counts {
+	var c counts
+	for n := 1; n <= f.records; n++ {
+		switch {
+		case f.bad(n):
+			c.Rejected++
+		case f.leftOut(n):
+			c.Filtered++
+		default:
+			c.Records++
 		}
 	}
-	return text
+	if f.groupSize > 0 {
+		c.Records = (c.Records + f.groupSize - 1) / f.groupSize
+	}
+	return c
 }
 
 // record names a record by its file's id and its number.
 type record struct{ file, n int }
 
-func (r record) payload(to []byte) []byte {
-	to = strconv.AppendInt(append(to, `{"file":"`...), int64(r.file), 10)
-	return append(strconv.AppendInt(append(to, `","n":"`...), int64(r.n), 10), `"}`...)
-}
-
 // recordOf reads the first two numbers of a text.
 func recordOf(text []byte) record {
 	var numbers [2]int
 	for i := range numbers {
-		text = text[max(0, bytes.IndexAny(text, "0123456789")):]
+		for len(text) > 0 && text[0]-'0' > 9 {
+			text = text[1:]
+		}
 		for ; len(text) > 0 && text[0]-'0' <= 9; text = text[1:] {
 			numbers[i] = numbers[i]*10 + int(text[0]-'0')
 		}
@@ -81,25 +116,37 @@ func recordOf(text []byte) record {
 	return record{numbers[0], numbers[1]}
 }
 
-// deletion is the last record that a file held when it was deleted, and the time.
+// deletion is the time at which a file was deleted. The file is known by its id or else by its delivery.
 type deletion struct {
-	record
-	at time.Time
+	file     int
+	delivery string
+	at       time.Time
+}
+
+// checkpoint says that a delivery's entry held its events up to a record from some time on.
+type checkpoint struct {
+	record int
+	at     time.Time
 }
 
 // ledger is the one checker. It is told what was put in, stored, deleted and written, and notes each broken promise.
-// Only wrong and deleted may be called from other goroutines than the test's.
+// Only wrong, deleted and deletedAs may be called from other goroutines than the test's.
 type ledger struct {
 	// inTurn demands that file follows file, and mayRepeat lets a file's events start again from an earlier one.
 	inTurn, mayRepeat bool
+	// checkpoints, if not nil, let the events after a delivery's last checkpoint repeat, and no others.
+	checkpoints map[string][]checkpoint
+	sink        writing
 
 	files      map[int]*file // those not yet judged whole
 	deliveries map[string]*file
 	events     int
-	latest     int      // the file of the last event
-	unwritten  []record // stored, and in no file of the sink yet
+	repeats    int // the times that a delivery went back, where that is allowed
+	latest     int // the file of the last event
+	payload    []byte
+	unwritten  []byte // a line for each event that is stored, and in no file of the sink yet
 	outputs    int
-	announced  map[string]bool // the sink's files
+	announced  int // of the sink's files
 
 	mu        sync.Mutex // guards the rest
 	deletions []deletion
@@ -107,7 +154,7 @@ type ledger struct {
 }
 
 func newLedger() *ledger {
-	return &ledger{files: map[int]*file{}, deliveries: map[string]*file{}, announced: map[string]bool{}}
+	return &ledger{files: map[int]*file{}, deliveries: map[string]*file{}}
 }
 
 func (l *ledger) wrong(format string, args ...any) {
@@ -132,81 +179,151 @@ func (l *ledger) stored(header nats.Header, data []byte, at time.Time, bad bool)
 		l.wrong("repeated: %s is of no file, or of one that was whole", data)
 		return
 	}
-	last := &f.lastEvent
-	if bad {
-		last = &f.lastReject
-	} else {
-		l.events, l.unwritten = l.events+1, append(l.unwritten, r)
-		if l.inTurn && r.file < l.latest {
-			l.wrong("out of order: %s follows an event of file %d", data, l.latest)
-		}
-		l.latest = r.file
-	}
-	switch due := f.next(*last, bad); {
-	case r.n > due:
-		l.wrong("lost or out of order: record %d of file %d is stored where %d was due", r.n, f.id, due)
-	case r.n < due && !l.mayRepeat:
-		l.wrong("repeated: record %d of file %d is stored after %d", r.n, f.id, *last)
-	}
-	if *last = r.n; at.After(f.lastStored) {
-		f.lastStored = at
-	}
 	if f.delivery == "" {
 		f.delivery = header.Get("File-Delivery")
 		l.deliveries[f.delivery] = f
 	}
-	var buffer [64]byte
-	if header.Get("File-Delivery") != f.delivery || header.Get("File-Record") != strconv.Itoa(r.n) || header.Get("File-Path") != f.name ||
-		!bad && !bytes.Equal(data, r.payload(buffer[:0])) {
+	if at.After(f.lastStored) {
+		f.lastStored = at
+	}
+	number := r.n
+	if bad {
+		l.demandOrder(f, r.n, f.nextReject(f.lastReject), l.mayRepeat)
+		f.lastReject = r.n
+	} else {
+		l.storedEvent(f, r, data, at)
+		number = f.lastEvent
+	}
+	if header.Get("File-Delivery") != f.delivery || header.Get("File-Record") != strconv.Itoa(number) || header.Get("File-Path") != f.name {
 		l.wrong("altered: %s of the delivery %s of %s has the headers %v", data, f.delivery, f.name, header)
 	}
 }
 
+func (l *ledger) storedEvent(f *file, r record, data []byte, at time.Time) {
+	if l.inTurn && r.file < l.latest {
+		l.wrong("out of order: %s follows an event of file %d", data, l.latest)
+	}
+	l.latest = r.file
+	l.events++
+	due := f.nextKept(f.lastEvent)
+	l.demandOrder(f, r.n, due, l.mayRepeat || r.n < due && l.afterLastCheckpoint(f, r.n, at))
+	l.payload, f.lastEvent = f.appendEvent(l.payload[:0], r.n)
+	if !bytes.Equal(data, l.payload) {
+		l.wrong("altered: %s is stored where %s was due", data, l.payload)
+	}
+	l.unwritten = l.sink.appendLine(l.unwritten, data, r)
+}
+
+func (l *ledger) demandOrder(f *file, n, due int, mayRepeat bool) {
+	switch {
+	case n > due:
+		l.wrong("lost or out of order: record %d of file %d is stored where %d was due", n, f.id, due)
+	case n < due && mayRepeat:
+		l.repeats++
+	case n < due:
+		l.wrong("repeated: record %d of file %d is stored where %d was due", n, f.id, due)
+	}
+}
+
+// afterLastCheckpoint reports whether a repeat is one of those that a stream may have if events leave it.
+func (l *ledger) afterLastCheckpoint(f *file, n int, at time.Time) bool {
+	for _, c := range l.checkpoints[f.delivery] {
+		if c.at.Before(at) && c.record >= n {
+			return false
+		}
+	}
+	return l.checkpoints != nil
+}
+
 // noticed takes the next notice.
-func (l *ledger) noticed(data []byte) {
+func (l *ledger) noticed(data []byte, at time.Time) {
 	var n struct {
+		counts
 		Kind, Delivery, Path, Error string
-		Records, Rejected           int
+		Size                        int
 	}
 	if err := json.Unmarshal(data, &n); err != nil {
 		l.wrong("altered: the notice %s: %v", data, err)
 	}
-	switch f := l.deliveries[n.Delivery]; {
-	case n.Kind == "file.written" && !l.announced[n.Path]:
-		l.announced[n.Path] = true
-	case n.Kind == "file.completed" && f != nil && n.Records+n.Rejected > f.completions:
-		f.completions = n.Records + n.Rejected // a file that grows is completed again
+	f, cutOff := l.deliveries[n.Delivery], l.pausedUpload(n.Path)
+	switch {
+	case n.Kind == "file.written" && path.Base(n.Path) == l.sink.outputName(l.announced+1):
+		l.announced++
+	case n.Kind == "file.completed" && f != nil && n.sum() > f.completed.sum():
+		f.completed = n.counts // a file that grows is completed again
+		f.completedAt = at
 	case n.Kind == "file.failed" && n.Error == "superseded" && f != nil && f.replaced:
+	case n.Kind == "file.failed" && cutOff != nil && n.Size > cutOff.failedAtSize && cutOff.completed != cutOff.totals():
+		cutOff.failedAtSize = n.Size
 	default:
-		l.wrong("repeated or unexpected: the notice %s", data)
+		l.wrong("repeated, out of order or unexpected: the notice %s", data)
 	}
 }
 
-// deleted takes the content of a file that is about to be deleted.
-func (l *ledger) deleted(content []byte) {
-	lastLine := content[bytes.LastIndexByte(content[:len(content)-1], '\n')+1:]
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.deletions = append(l.deletions, deletion{recordOf(lastLine), time.Now()})
+func (l *ledger) pausedUpload(name string) *file {
+	for _, f := range l.files {
+		if f.paused && f.name == name {
+			return f
+		}
+	}
+	return nil
 }
 
-// judge is for when no file is left on the server, and all that is stored has been read.
+// allCompleted reports whether every file has had its last notice.
+func (l *ledger) allCompleted() bool {
+	for _, f := range l.files {
+		if !f.replaced && f.completed != f.totals() {
+			return false
+		}
+	}
+	return true
+}
+
+// deleted takes the content of a file of lines that is about to be deleted.
+func (l *ledger) deleted(content []byte) {
+	l.addDeletion(deletion{file: recordOf(content).file, at: time.Now()})
+}
+
+// deletedAs takes the last name of a file of any format that is deleted.
+func (l *ledger) deletedAs(name string) {
+	delivery, renamed := strings.CutPrefix(path.Base(name), ".sftpipe-")
+	if !renamed {
+		l.wrong("deleted too soon: %s was not renamed first", name)
+	}
+	l.addDeletion(deletion{delivery: delivery, at: time.Now()})
+}
+
+func (l *ledger) addDeletion(d deletion) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.deletions = append(l.deletions, d)
+}
+
+// judge is for when the source has finished every file, and all that is stored has been read.
 func (l *ledger) judge() {
 	l.mu.Lock()
 	deletions := l.deletions
 	l.deletions = nil
 	l.mu.Unlock()
 	for _, d := range deletions {
+		f := l.files[d.file]
+		if d.delivery != "" {
+			f = l.deliveries[d.delivery]
+		}
 		// The broker runs on this machine, so its times and ours are of one clock.
-		if f := l.files[d.file]; f != nil && (!f.whole() || f.lastStored.After(d.at)) {
+		if f != nil && (!f.whole() || f.lastStored.After(d.at)) {
 			l.wrong("deleted too soon: file %d went at %s, and its last record came at %s", f.id, d.at, f.lastStored)
 		}
 	}
 	for _, f := range l.files {
-		if !f.replaced && !f.whole() {
+		switch {
+		case f.replaced:
+		case !f.whole():
 			l.wrong("lost: file %d is gone with %d records, and is stored up to event %d and reject %d", f.id, f.records, f.lastEvent, f.lastReject)
-		} else if !f.replaced && f.completions != f.records {
-			l.wrong("lost: file %d has no notice of its %d records", f.id, f.records)
+		case f.completed != f.totals():
+			l.wrong("lost: file %d has the notice %+v, and none of %+v", f.id, f.completed, f.totals())
+		case f.completedAt.Before(f.lastStored):
+			l.wrong("out of order: the notice of file %d came at %s, and its last record at %s", f.id, f.completedAt, f.lastStored)
 		}
 	}
 	clear(l.files)
@@ -215,21 +332,24 @@ func (l *ledger) judge() {
 
 // written takes the sink's next file.
 func (l *ledger) written(name string, content []byte) {
-	if l.outputs++; name != outputName(l.outputs) || len(content) == 0 {
-		l.wrong("repeated or lost: the sink's file %d is %s, of %d bytes", l.outputs, name, len(content))
+	l.outputs++
+	lines, err := l.sink.linesOf(content)
+	if err != nil {
+		l.wrong("not whole: %s: %v", name, err)
 	}
-	var due []byte
-	for line := range bytes.Lines(content) {
+	if name != l.sink.outputName(l.outputs) || len(lines) == 0 {
+		l.wrong("repeated or lost: the sink's file %d is %s, of %d bytes", l.outputs, name, len(lines))
+	}
+	for line := range bytes.Lines(lines) {
 		if len(l.unwritten) == 0 {
 			l.wrong("repeated: %s holds %q, and the stream has no more", name, line)
 			return
 		}
-		if due = append(l.unwritten[0].payload(due[:0]), '\n'); !bytes.Equal(line, due) {
+		due := l.unwritten[:bytes.IndexByte(l.unwritten, '\n')+1]
+		if !bytes.Equal(line, due) {
 			l.wrong("lost, repeated or out of order: %s holds %q where %q was due", name, line, due)
 			return
 		}
-		l.unwritten = l.unwritten[1:]
+		l.unwritten = l.unwritten[len(due):]
 	}
 }
-
-func outputName(index int) string { return fmt.Sprintf("events-%06d.txt", index) }

@@ -42,30 +42,42 @@ type layout struct {
 	atomic     bool   // the stream allows atomic batches
 	restricted bool   // sftpipe has only the permissions that the manual lists
 	renamed    bool   // the source publishes on rawSubject, which the stream stores as eventSubject
-	workQueue  bool
-	crowded    bool // another publisher keeps the stream busy
-	distribute bool // three instances share the files
-	abreast    int  // the source's concurrency
-	alone      bool // there is no standby
+	crowded    bool   // another publisher keeps the stream busy
+	distribute bool   // three instances share the files
+	abreast    int    // the source's concurrency
+	alone      bool   // there is no standby
 	noSink     bool
 	lease      time.Duration
 	rotate     int // events a file
+	retention  jetstream.RetentionPolicy
+	window     time.Duration // for duplicates; by default the shortest that the guarantees allow
+
+	reading
+	writing
+	cleanUp      cleanUp
+	transport    transport
+	habits       sftptest.Options
+	uploadsPause bool // the source waits for files to stop changing, and has an upload grace
 }
+
+// eventsLeave reports whether the stream discards the events that the sink has written.
+func (l layout) eventsLeave() bool { return l.retention != jetstream.LimitsPolicy }
 
 // pipe is the instances of one configuration, their servers, and the ledger. It belongs to the test's goroutine.
 type pipe struct {
 	layout
 	*ledger
-	t         *testing.T
-	random    *rand.Rand
-	broker    *rig.NATS
-	disk      *sftptest.Server // for the files, which all instances' servers share
-	instances []*instance
-	trap      *trap
-	lastFile  int
-	read      map[string]uint64  // by stream, the last sequence that the ledger has had
-	copies    *nats.Subscription // of what a work queue has stored
-	doing     string             // for the report of a failure
+	t            *testing.T
+	random       *rand.Rand
+	broker       *rig.NATS
+	disk         *sftptest.Server // for the files, which all instances' servers share
+	instances    []*instance
+	trap         *trap
+	lastFile     int
+	read         map[string]uint64    // by stream, the last sequence that the ledger has had
+	copies       *nats.Subscription   // of what was stored, if events leave the stream
+	entryUpdates jetstream.KeyWatcher // if events may repeat since the last checkpoint
+	doing        string               // for the report of a failure
 	// dawdle makes long files slow enough to be checkpointed half way.
 	dawdle atomic.Bool
 	// expectBroken is for a program that is meant to break the promises.
@@ -79,6 +91,7 @@ type instance struct {
 	config, http string
 	tap          *tap
 	sftp         *sftptest.Server
+	sinkSFTP     *sftptest.Server
 	lag          atomic.Int64
 }
 
@@ -89,6 +102,7 @@ func newPipe(t *testing.T, l layout) *pipe {
 	}
 	l.lease, l.rotate, l.abreast = cmp.Or(l.lease, leaseTimeout), cmp.Or(l.rotate, 1000), cmp.Or(l.abreast, 1)
 	p := &pipe{layout: l, ledger: newLedger(), t: t, random: randomFor(t), read: map[string]uint64{}}
+	p.sink = l.writing
 	p.trap = &trap{hits: make(chan *hit, 1), over: t.Context().Done(), seen: map[step]int{}}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -121,14 +135,10 @@ func newPipe(t *testing.T, l layout) *pipe {
 			})
 		}
 	}
-	if l.workQueue {
-		var err error
-		p.copies, err = p.broker.JS.Conn().SubscribeSync("copies")
-		check(t, err)
+	if l.eventsLeave() {
+		p.subscribeToCopies()
 	}
-	p.disk = sftptest.Start(t, sftptest.Options{})
-	check(t, os.Mkdir(p.disk.Path("in"), 0o755))
-	check(t, os.Mkdir(p.disk.Path("out"), 0o755))
+	p.startDisk()
 	if l.crowded {
 		p.crowd()
 	}
@@ -150,11 +160,13 @@ func (p *pipe) streamConfig() jetstream.StreamConfig {
 	if p.renamed {
 		c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: rawSubject, Destination: eventSubject}
 	}
-	if p.workQueue {
-		c.Retention, c.RePublish = jetstream.WorkQueuePolicy, &jetstream.RePublish{Source: eventSubject, Destination: "copies"}
+	if p.eventsLeave() {
+		c.Retention = p.retention
+		c.RePublish = &jetstream.RePublish{Source: eventSubject, Destination: "copies"}
 	}
 	// The shortest window shows that nothing rests on it, except where docs/guarantees.md says so.
-	if !p.workQueue && !p.crowded && !p.distribute {
+	c.Duplicates = p.window
+	if p.window == 0 && !p.eventsLeave() && !p.crowded && !p.distribute {
 		c.Duplicates = shortestWindow
 	}
 	return c
@@ -199,38 +211,40 @@ nats: {url: "nats://%s", replicas: %d, enableFastIngest: false, inboxPrefix: _IN
 checkpoint: {leaseTimeout: %s}
 http: {listen: %q}
 sources:
-  in: {url: %q, %s, subject: ` + eventSubject + `, paramNames: [file, n], delete: true,
-       readLock: none, delay: 50ms, initialDelay: 0, distribute: %t, concurrency: %d}
+  in: {%s, subject: ` + eventSubject + `, %s, %s,
+       %s, delay: 50ms, initialDelay: 0, distribute: %t, concurrency: %d}
 `
 	sinkConfig = `
 sinks:
-  out: {url: %q, %s, subject: ` + eventSubject + `, fileName: events.txt, doneFileName: "${file:name}.done",
+  out: {%s, subject: ` + eventSubject + `, fileName: events%s%s, doneFileName: "${file:name}.done",
         rotateEvents: %d, rotateInterval: 200ms}
 `
+	uploadGrace = 8 * time.Second
 )
 
 func (p *pipe) addInstance() {
-	in := &instance{pipe: p, sftp: sftptest.Start(p.t, sftptest.Options{}), http: porttest.Reserve(p.t)}
-	in.sftp.Stop()
-	in.sftp.Root = p.disk.Root
-	in.sftp.OnRequest(in.onRequest)
-	in.sftp.Restart()
+	in := &instance{pipe: p, http: porttest.Reserve(p.t)}
+	in.startServers()
 	in.tap = &tap{lag: &in.lag, decide: in.onMessage}
 	for i := range p.broker.Nodes {
 		in.tap.nodes = append(in.tap.nodes, p.broker.Nodes[(i+len(p.instances))%len(p.broker.Nodes)].Addr)
 	}
 	in.tap.start(p.t)
-	login := fmt.Sprintf(`username: %s, password: %q, strictHostKeyChecking: "no", soTimeout: 3s, reconnectDelay: 50ms`, in.sftp.User, in.sftp.Password)
+	readLock := "readLock: none"
+	if p.uploadsPause {
+		readLock = fmt.Sprint("readLock: changed, readLockCheckInterval: 100ms, uploadGrace: ", uploadGrace)
+	}
 	addr := in.tap.addr
 	if p.restricted {
 		addr = "sftpipe:secret@" + addr
 	}
-	text := fmt.Sprintf(baseConfig, addr, len(p.broker.Nodes), p.lease, in.http, in.sftp.URL("in/"), login, p.distribute, p.abreast)
+	text := fmt.Sprintf(baseConfig, addr, len(p.broker.Nodes), p.lease, in.http,
+		p.connection(in.sftp, "in"), p.options(), p.cleanUp.option(), readLock, p.distribute, p.abreast)
 	if p.renamed {
 		text = strings.Replace(text, eventSubject, rawSubject, 1)
 	}
 	if !p.noSink {
-		text += fmt.Sprintf(sinkConfig, in.sftp.URL("out/"), login, p.rotate)
+		text += fmt.Sprintf(sinkConfig, p.connection(in.sinkSFTP, "out"), p.suffix(), p.output.options, p.rotate)
 	}
 	in.config = rig.Config(p.t, text)
 	p.instances = append(p.instances, in)
@@ -265,7 +279,9 @@ func (in *instance) onRequest(r sftptest.Request) error {
 	if s == write && !strings.HasPrefix(path.Base(r.Path), ".") {
 		p.wrong("not whole: %s is written under its final name", r.Path)
 	}
-	if s == deleteRead {
+	if s == deleteRead && p.format != nil {
+		p.deletedAs(r.Path)
+	} else if s == deleteRead {
 		if content, err := os.ReadFile(p.disk.Path(r.Path)); err == nil {
 			p.deleted(content)
 		}
@@ -276,20 +292,37 @@ func (in *instance) onRequest(r sftptest.Request) error {
 	return nil
 }
 
-// put makes a file of some records appear. Every third is read again from its start after a break.
-func (p *pipe) put(records int) *file {
-	extension := "csv"
-	if p.lastFile%3 == 2 {
-		extension = "ndjson"
+// put makes a file of some records appear.
+func (p *pipe) put(records int) *file { return p.putAs(p.fileName(p.lastFile+1), records) }
+
+// fileName makes every third file JSON Lines, which is read again from its start after a break, unless there is one format.
+func (p *pipe) fileName(id int) string {
+	format := p.format
+	if format == nil {
+		format = []*inputFormat{ndjsonFormat, csvFormat, csvFormat}[id%3]
 	}
-	return p.putAs(fmt.Sprintf("%06d.%s", p.lastFile+1, extension), records)
+	return fmt.Sprintf("%06d.%s%s", id, format.extension, p.compression)
 }
 
 func (p *pipe) putAs(name string, records int) *file {
-	p.lastFile++
-	f := &file{id: p.lastFile, name: name, records: records, badEvery: 250 + p.random.IntN(250)}
-	p.files[f.id] = f
+	f := p.expect(name, records)
 	p.disk.PutAt("in/"+name, f.content(0), time.Unix(1e9+int64(f.id), 0))
+	return f
+}
+
+// expect tells the ledger of a file that is about to appear.
+func (p *pipe) expect(name string, records int) *file {
+	p.lastFile++
+	f := &file{reading: p.reading, id: p.lastFile, name: name, records: records}
+	if f.format == nil && strings.HasSuffix(name, ".csv") {
+		f.format = csvFormat
+	} else if f.format == nil {
+		f.format = ndjsonFormat
+	}
+	if f.badRecord() != "" {
+		f.badEvery = 250 + p.random.IntN(250)
+	}
+	p.files[f.id] = f
 	return f
 }
 
@@ -300,7 +333,7 @@ func (p *pipe) catch(s step, skip int, cause func()) *hit {
 	cause()
 	fed, helpings := time.Now(), 0
 	p.await("a request of the step "+string(s), func() bool {
-		if len(p.trap.hits) == 0 && time.Since(fed) > 2*leaseTimeout && len(p.disk.Files("in")) == 0 {
+		if len(p.trap.hits) == 0 && time.Since(fed) > 2*leaseTimeout && len(p.waiting()) == 0 {
 			if helpings++; helpings > 60 {
 				p.t.Fatalf("no file leads to the step %q", s)
 			}
@@ -329,7 +362,7 @@ func (p *pipe) feed(records int) func() { return func() { p.put(records) } }
 // process that has ended by itself.
 func (p *pipe) await(what string, holds func() bool) {
 	p.t.Helper()
-	finished := func() int { return p.trap.count(deleteRead) + p.trap.count(renameWritten) }
+	finished := func() int { return p.trap.count(published) + p.trap.count(deleteRead) + p.trap.count(written) }
 	for held := false; !held; {
 		before := finished()
 		rig.Await(p.t, what, func() bool {

@@ -5,6 +5,8 @@ package faults
 import (
 	"slices"
 	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 var (
@@ -24,13 +26,24 @@ var (
 // has reports whether the protocols have a step in this layout.
 func (l layout) has(s step) bool {
 	chained := l.chained || l.old
+	if l.transport != inProcess && isSFTP(s) {
+		return false
+	}
 	switch s {
+	case reject:
+		return l.format == nil || l.badRecord() != ""
+	case taken, deleteRead:
+		return l.cleanUp == deleteFiles
+	case renameRead, blank, forget:
+		return l.cleanUp != leaveFiles
+	case mark:
+		return !l.habits.NoPosixRename // there a marker is renamed like any file
 	case commit, fence:
 		return !chained
 	case event, readOn:
 		return !chained || !l.cluster || l.atomic // there each is a first event, and a long file would take too long
 	case acknowledge:
-		return l.workQueue
+		return l.eventsLeave()
 	}
 	return true
 }
@@ -85,7 +98,7 @@ func TestEveryStep(t *testing.T) {
 		"source without fast ingest": {layout{chained: true}, []step{claim, firstEvent, event, progress, published, readBack}},
 		"subject transform":          {layout{renamed: true}, []step{event, commit, readBack}},
 		"sink":                       {layout{}, sinkSteps},
-		"work queue":                 {layout{workQueue: true}, []step{event, seal, renameWritten, finish, acknowledge, deleteConsumer, createConsumer}},
+		"work queue":                 {layout{retention: jetstream.WorkQueuePolicy}, []step{event, seal, renameWritten, finish, acknowledge, deleteConsumer, createConsumer}},
 		"old server":                 {layout{old: true}, []step{claim, firstEvent, event, reject, completed, forget, readBack, seal, written}},
 	} {
 		for fault, inflict := range faults {

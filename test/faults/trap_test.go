@@ -113,6 +113,10 @@ var (
 	}
 )
 
+func isSFTP(s step) bool {
+	return slices.Contains(slices.Collect(maps.Values(sourceRequests)), s) || slices.Contains(slices.Collect(maps.Values(sinkRequests)), s)
+}
+
 // sftpStep is brokerStep for the SFTP server.
 func sftpStep(r sftptest.Request) step {
 	switch {

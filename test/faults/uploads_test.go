@@ -31,7 +31,7 @@ func TestPausedUploadResumesAtEveryStep(t *testing.T) {
 			t.Parallel()
 			p := newPipeWith(t, "readLock: changed, readLockCheckInterval: 100ms, uploadGrace: 8s")
 			p.doing = "killed at " + string(s)
-			f := &file{id: 1, name: "upload.csv", records: shortFile, badEvery: 250}
+			f := &file{reading: reading{format: csvFormat}, id: 1, name: "upload.csv", records: shortFile, badEvery: 250}
 			p.files[f.id] = f
 			p.lastFile = f.id
 			upload, err := os.Create(p.disk.Path("in/" + f.name))
