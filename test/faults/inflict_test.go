@@ -18,6 +18,8 @@ type fault struct {
 	inflict func(p *pipe, feed func())
 }
 
+var pausedUpload = fault{"upload paused", (*pipe).pauseUpload}
+
 // atAnyStep makes a fault strike at a step of chance.
 func atAnyStep(inflict func(*pipe, *hit)) func(*pipe, func()) {
 	return func(p *pipe, feed func()) {
@@ -68,7 +70,7 @@ func (l layout) faults() []fault {
 	case localFolder:
 	}
 	if l.uploadsPause {
-		faults = append(faults, fault{"upload paused", (*pipe).pauseUpload})
+		faults = append(faults, pausedUpload)
 	}
 	if l.eventsLeave() {
 		return faults // such a stream does not fill, and a killed broker would lose the copies that the ledger reads

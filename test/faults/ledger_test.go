@@ -31,7 +31,9 @@ type file struct {
 	delivery              string
 	lastEvent, lastReject int
 	lastStored            time.Time
-	completed             counts // of its last notice
+	highest               int       // of its events
+	lastNew               time.Time // when the last record came that was no repeat
+	completed             counts    // of its last notice
 	completedAt           time.Time
 	failedAtSize          int
 }
@@ -194,6 +196,10 @@ func (l *ledger) stored(header nats.Header, data []byte, at time.Time, bad bool)
 		l.storedEvent(f, r, data, at)
 		number = f.lastEvent
 	}
+	if (bad || number > f.highest) && at.After(f.lastNew) {
+		f.lastNew = at
+	}
+	f.highest = max(f.highest, f.lastEvent)
 	if header.Get("File-Delivery") != f.delivery || header.Get("File-Record") != strconv.Itoa(number) || header.Get("File-Path") != f.name {
 		l.wrong("altered: %s of the delivery %s of %s has the headers %v", data, f.delivery, f.name, header)
 	}
@@ -284,9 +290,12 @@ func (l *ledger) deleted(content []byte) {
 	l.addDeletion(deletion{file: recordOf(content).file, at: time.Now()})
 }
 
+// takenPrefix and a delivery are the name that a file gets before it is deleted.
+const takenPrefix = ".sftpipe-"
+
 // deletedAs takes the last name of a file of any format that is deleted.
 func (l *ledger) deletedAs(name string) {
-	delivery, renamed := strings.CutPrefix(path.Base(name), ".sftpipe-")
+	delivery, renamed := strings.CutPrefix(path.Base(name), takenPrefix)
 	if !renamed {
 		l.wrong("deleted too soon: %s was not renamed first", name)
 	}
@@ -322,8 +331,8 @@ func (l *ledger) judge() {
 			l.wrong("lost: file %d is gone with %d records, and is stored up to event %d and reject %d", f.id, f.records, f.lastEvent, f.lastReject)
 		case f.completed != f.totals():
 			l.wrong("lost: file %d has the notice %+v, and none of %+v", f.id, f.completed, f.totals())
-		case f.completedAt.Before(f.lastStored):
-			l.wrong("out of order: the notice of file %d came at %s, and its last record at %s", f.id, f.completedAt, f.lastStored)
+		case f.completedAt.Before(f.lastNew):
+			l.wrong("out of order: the notice of file %d came at %s, and its last record at %s", f.id, f.completedAt, f.lastNew)
 		}
 	}
 	clear(l.files)

@@ -194,15 +194,15 @@ func (p *pipe) retry(what string, request func() error) {
 
 // crowd publishes on another subject of the stream until the test ends.
 func (p *pipe) crowd() {
-	done := make(chan struct{})
+	ended := make(chan struct{})
 	go func() {
-		defer close(done)
+		defer close(ended)
 		for p.t.Context().Err() == nil {
 			_ = p.broker.JS.Conn().Publish("events.other", nil) // the broker may be down
 			time.Sleep(500 * time.Microsecond)
 		}
 	}()
-	p.t.Cleanup(func() { <-done })
+	p.t.Cleanup(func() { <-ended })
 }
 
 const (
@@ -362,7 +362,7 @@ func (p *pipe) feed(records int) func() { return func() { p.put(records) } }
 // process that has ended by itself.
 func (p *pipe) await(what string, holds func() bool) {
 	p.t.Helper()
-	finished := func() int { return p.trap.count(published) + p.trap.count(deleteRead) + p.trap.count(written) }
+	finished := func() int { return p.trap.count(done) + p.trap.count(renameRead) + p.trap.count(written) }
 	for held := false; !held; {
 		before := finished()
 		rig.Await(p.t, what, func() bool {

@@ -65,7 +65,8 @@ func (p *pipe) watchDeletions() {
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for e := range watcher.Events {
-			if e.Has(fsnotify.Remove) {
+			// OpenSSH renames by linking and unlinking, so the loss of any other name is no deletion.
+			if e.Has(fsnotify.Remove) && strings.HasPrefix(path.Base(e.Name), takenPrefix) {
 				p.deletedAs(e.Name)
 			}
 		}

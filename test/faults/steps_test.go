@@ -12,7 +12,7 @@ import (
 var (
 	sourceSteps = []step{
 		takeLease, list, claim, openFile, readOn, firstEvent, event, commit, progress, reject, completed, published,
-		renameRead, taken, deleteRead, blank, forget, fence, readBack,
+		done, renameRead, taken, deleteRead, blank, forget, fence, readBack,
 	}
 	sinkSteps = []step{
 		listOpen, create, write, closeWritten, seal, renameWritten, mark, written, finish, acknowledge,
@@ -34,7 +34,9 @@ func (l layout) has(s step) bool {
 		return l.format == nil || l.badRecord() != ""
 	case taken, deleteRead:
 		return l.cleanUp == deleteFiles
-	case renameRead, blank, forget:
+	case done:
+		return l.cleanUp == leaveFiles
+	case published, renameRead, blank, forget:
 		return l.cleanUp != leaveFiles
 	case mark:
 		return !l.habits.NoPosixRename // there a marker is renamed like any file

@@ -103,6 +103,7 @@ func runStorms(t *testing.T, storms []storm, atOnce int, all *totals) {
 
 func (s storm) run(t *testing.T, all *totals) {
 	s.rotate = s.records / 2 // so that every feeding fills a file of the sink
+	s.lease = *stormLease
 	p := newPipe(t, s.layout)
 	config, err := os.ReadFile(p.instances[0].config)
 	check(t, err)
@@ -121,6 +122,9 @@ func (s storm) run(t *testing.T, all *totals) {
 	defer func() { t.Logf("the faults were %q", inflicted) }()
 	for len(inflicted) < s.faults || p.events < s.events {
 		fault := faults.deal()
+		if s.uploadsPause && len(inflicted) == 0 {
+			fault = pausedUpload // a short storm would seldom come to it
+		}
 		p.doing = fault.name
 		fault.inflict(p, feed)
 		inflicted = append(inflicted, p.doing)

@@ -30,6 +30,7 @@ const (
 	reject         step = "source: reject"
 	completed      step = "source: notice"
 	published      step = "source: store published"
+	done           step = "source: store done"
 	renameRead     step = "source: rename"
 	taken          step = "source: store taken"
 	deleteRead     step = "source: delete"
