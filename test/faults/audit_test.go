@@ -26,7 +26,9 @@ func (p *pipe) settle() {
 	// A file that stays shows nothing by being there, and one that is moved may still grow.
 	if p.cleanUp != deleteFiles {
 		p.await("the last notice of every file", func() bool {
-			p.audit()
+			if p.state("SFTPIPE_NOTICES").State.LastSeq > p.read["SFTPIPE_NOTICES"] {
+				p.audit()
+			}
 			return p.allCompleted()
 		})
 	}
