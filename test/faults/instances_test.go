@@ -130,7 +130,7 @@ func TestEachFileBeginsWithAnID(t *testing.T) {
 	p.settle()
 	stream, err := p.broker.JS.Stream(t.Context(), streamName)
 	check(t, err)
-	m, err := stream.GetMsg(t.Context(), 6)
+	m, err := stream.GetMsg(t.Context(), p.read[streamName]-4) // a slow start makes catch feed a file first
 	if check(t, err); m.Header.Get("Nats-Msg-Id") != second.delivery+"-1" {
 		t.Errorf("the second file begins with %v", m.Header)
 	}
