@@ -101,6 +101,18 @@ linters:
             - github.com/sftpipe/sftpipe/transform
             - github.com/sftpipe/sftpipe/sink/
           deny: *upwards
+        repair:
+          list-mode: lax
+          files: ["${config-path}/repair/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/internal
+            - github.com/sftpipe/sftpipe/checkpoint
+            - github.com/sftpipe/sftpipe/config
+            - github.com/sftpipe/sftpipe/splitter
+            - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/source
+            - github.com/sftpipe/sftpipe/sink
+          deny: *upwards
         library:
           list-mode: lax
           files: ["${config-path}/*.go", "!$test"]
@@ -112,6 +124,7 @@ linters:
             - github.com/sftpipe/sftpipe/transform
             - github.com/sftpipe/sftpipe/source
             - github.com/sftpipe/sftpipe/sink
+            - github.com/sftpipe/sftpipe/repair
           deny: *upwards
         # The parts of a source, and which others each may see.
         source-state:

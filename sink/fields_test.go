@@ -12,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"pgregory.net/rapid"
 
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
+
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/transform"

@@ -97,6 +97,19 @@ func TestASourceReadsBackTheSameEvents(t *testing.T) {
 	})
 }
 
+func TestValuesThatLookLikeADialectAreReadBack(t *testing.T) {
+	t.Parallel()
+	for _, value := range list(" a", "'a'") {
+		w := newWorld(t, jetstream.WorkQueuePolicy)
+		events := slices.Repeat(list(`{"n":"1","value":"`+value+`"}`), 3)
+		w.publish(events...)
+		w.once("fileName: o.csv")
+		if got, err := w.readBack(splitter.Options{IgnoreHeaderLine: new(true)}); err != nil || !slices.Equal(got, events) {
+			t.Errorf("got %q, %v; want %q", got, err, events)
+		}
+	}
+}
+
 // The receiver takes each file before the sink's next request, and then the sink dies, so that it cannot know.
 func TestReceiverTakesEachFileAsItAppears(t *testing.T) {
 	eachRetention(t, func(_ *testing.T, w *world) {

@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
+
 	"github.com/sftpipe/sftpipe/internal/charset"
 	"github.com/sftpipe/sftpipe/internal/codec"
 	"github.com/sftpipe/sftpipe/splitter"

@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
-	"flag"
 	"io"
 	"slices"
 	"strings"
@@ -172,12 +171,4 @@ func TestRowsCostNoAllocation(t *testing.T) {
 	}); n > 0 {
 		t.Errorf("%v allocations a row", n)
 	}
-}
-
-// TestMain makes the properties try the same cases on every run, unless -rapid.seed says otherwise.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
 )
 
 func mustOutput(t rapid.TB, o OutputOptions) *Output {

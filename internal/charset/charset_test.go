@@ -9,6 +9,8 @@ import (
 	"testing/iotest"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
 )
 
 func lookup(t *testing.T, name string) Charset {

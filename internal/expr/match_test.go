@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
 )
 
 var moves = map[string]string{ // of in/sub/a.tar.gz

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
 )
 
 func inZone(t rapid.TB, text, zone string) Schedule {

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
 )
 
 func TestPathText(t *testing.T) {

@@ -15,6 +15,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
+
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftptest"
 )

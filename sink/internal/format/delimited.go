@@ -53,6 +53,8 @@ func (d *delimited) appendCells(dst []byte, cells []transform.Cell, next *state)
 func (d *delimited) appendCell(dst, cell []byte, quote bool, next *state) []byte {
 	escape := d.escapeFormulas && isFormula(cell)
 	quote = quote || d.quoteAll || escape && d.special['\'']
+	// A reader could take a leading space for padding, and a leading apostrophe for a quote.
+	quote = quote || !escape && len(cell) > 0 && (cell[0] == ' ' || cell[0] == '\'')
 	for i := 0; i < len(cell) && !quote; i++ {
 		quote = d.special[cell[i]]
 	}

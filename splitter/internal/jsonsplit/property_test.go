@@ -15,6 +15,8 @@ import (
 	"github.com/theory/jsonpath"
 	"pgregory.net/rapid"
 
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
+
 	"github.com/sftpipe/sftpipe/splitter/internal/jsonsplit/query"
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )

@@ -9,6 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	_ "github.com/sftpipe/sftpipe/test/fixedseed"
+
 	"github.com/sftpipe/sftpipe/config"
 )
 
