@@ -12,8 +12,8 @@ import (
 
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/natstest"
 	"github.com/sftpipe/sftpipe/test/apptest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 const thereAndBack = `

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 // The example is built as a module of its own, where the compiler refuses any internal package.

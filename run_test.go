@@ -17,9 +17,9 @@ import (
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/apptest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 const orders = "sources: {orders: {url: SFTP/in/, QUICK}}\n"

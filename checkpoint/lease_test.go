@@ -8,8 +8,8 @@ import (
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/health"
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/natstest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func candidate(timeout time.Duration) checkpoint.Candidate {

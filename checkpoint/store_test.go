@@ -13,9 +13,9 @@ import (
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/natstest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func must(t *testing.T, err error) {

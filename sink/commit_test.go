@@ -16,8 +16,8 @@ import (
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/health"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 const sorting = `fileName: "${json.to}.ndjson", rotateEvents: 2, doneFileName: "${file:name}.ok"`

@@ -19,8 +19,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"pgregory.net/rapid"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/splitter"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // lockedKey writes a new PGP key that needs a passphrase.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestMovedFilesAreNotTakenAgain(t *testing.T) {

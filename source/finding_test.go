@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestSelection(t *testing.T) {

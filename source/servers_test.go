@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // habits are servers that describe files wrongly, or treat them oddly.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // settling are the options of a source that takes a file once it stops changing, with an upload grace that no test outlasts.

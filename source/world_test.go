@@ -22,10 +22,10 @@ import (
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/source"
+	"github.com/sftpipe/sftpipe/test/natstest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

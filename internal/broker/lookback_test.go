@@ -10,7 +10,7 @@ import (
 
 	_ "github.com/sftpipe/sftpipe/test/fixedseed"
 
-	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 func TestLookingBackAgreesWithAWholeScan(t *testing.T) {

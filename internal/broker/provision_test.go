@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 func dial(t *testing.T, o broker.Options) (*broker.Broker, error) {

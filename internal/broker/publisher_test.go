@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/natstest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 func TestCommitStoresAllInOrder(t *testing.T) {

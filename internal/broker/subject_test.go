@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 // TestStoredAsCoversWhatTheServerStores has the server's own transform as its oracle.

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/natstest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // slowLink returns a stream, and a connection on which a message of largeOnSlowLink takes longer than any timeout.

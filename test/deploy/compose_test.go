@@ -17,10 +17,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/porttest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/natstest"
+	"github.com/sftpipe/sftpipe/test/porttest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 const checkout = "../.."

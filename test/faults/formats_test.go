@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/xuri/excelize/v2"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 const formatRecords = 3000

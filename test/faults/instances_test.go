@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // awaitStandby returns the source's leader, once the other instance has seen it.

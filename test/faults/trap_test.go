@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // step names a request by its place in the source's protocol or the sink's.

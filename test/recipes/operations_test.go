@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestPartnersGuide(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sftpipe/sftpipe/internal/porttest"
+	"github.com/sftpipe/sftpipe/test/porttest"
 )
 
 // NATSOptions describe a broker. The zero value is one nats-server of the version in go.mod.

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestUnreadableKeyStopsOneWorkflowUntilItIsThere(t *testing.T) {

@@ -22,8 +22,8 @@ import (
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/sftpipe/sftpipe/internal/porttest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/porttest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // server is a place for files, and the way in which sftpipe reaches it.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // BenchmarkIdlePoll compares a whole poll over 100,000 delivered files with listing them and no more.

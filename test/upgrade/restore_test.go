@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // TestABackupMovesBetweenVersionsOfNATS goes from the embedded broker to an old cluster, and back to an embedded one.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/natstest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 var firstRelease = flag.String("first-release", "", "the binary of the first release, with which to write "+rulesFixture)

@@ -22,10 +22,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
-	"github.com/sftpipe/sftpipe/internal/natstest"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/natstest"
 	"github.com/sftpipe/sftpipe/test/rig"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 var record = flag.Bool("record", false, "write the fixture of the present format, if it has none")

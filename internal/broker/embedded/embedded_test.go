@@ -9,7 +9,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/broker/embedded"
-	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 var client = broker.Options{AutoProvision: true, Token: "secret", Logger: slog.New(slog.DiscardHandler)}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 // nearAndFar runs a benchmark against OpenSSH on loopback, and again at a round trip of 20 ms.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/sftpserver"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func wantRefused(t *testing.T, o Options, mentions ...string) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestFewerThanAHundredHandlesAreOpen(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/internal/option"
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestLoginByKey(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -18,7 +18,7 @@ import (
 	_ "github.com/sftpipe/sftpipe/test/fixedseed"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 const longFile = maxWindow + 5*blockSize + 17

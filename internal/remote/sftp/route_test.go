@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func startJumpHost(t *testing.T) *sftptest.Server {

@@ -12,7 +12,7 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func TestOneConnectionIsSharedAndReplaced(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sftpipe/sftpipe/internal/sftptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func writeFile(ctx context.Context, c *Conn, name string, data []byte) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/natstest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/sftpipe/sftpipe/internal/natstest"
 	"github.com/sftpipe/sftpipe/test/apptest"
+	"github.com/sftpipe/sftpipe/test/natstest"
 )
 
 // program returns the first of some programs that is installed. Without one the test is skipped, or in CI fails.

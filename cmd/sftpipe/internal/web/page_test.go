@@ -15,8 +15,8 @@ import (
 
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
-	"github.com/sftpipe/sftpipe/internal/sftptest"
 	"github.com/sftpipe/sftpipe/test/apptest"
+	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
 func row(workflow string) string { return fmt.Sprintf("tr[data-key=%q]", workflow) }

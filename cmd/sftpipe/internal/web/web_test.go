@@ -14,8 +14,8 @@ import (
 
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
-	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/test/apptest"
+	"github.com/sftpipe/sftpipe/test/porttest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/sftpipe/sftpipe/internal/porttest"
 	"github.com/sftpipe/sftpipe/internal/sftpserver"
+	"github.com/sftpipe/sftpipe/test/porttest"
 )
 
 // Kind is a make of server.

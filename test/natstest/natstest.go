@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
-	"github.com/sftpipe/sftpipe/internal/porttest"
+	"github.com/sftpipe/sftpipe/test/porttest"
 )
 
 // Server is a nats-server with JetStream on disk, and a plain client of it. It ends with its test.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/sftpipe/sftpipe/internal/porttest"
+	"github.com/sftpipe/sftpipe/test/porttest"
 )
 
 // StartLeaf starts a server with the JetStream domain "hub", and a leaf node that is connected to it.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sftpipe/sftpipe/internal/porttest"
+	"github.com/sftpipe/sftpipe/test/porttest"
 )
 
 // StartDaemon runs an installed program until the test ends, and waits until it listens at addr. Its output is shown if

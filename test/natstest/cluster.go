@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sftpipe/sftpipe/internal/porttest"
+	"github.com/sftpipe/sftpipe/test/porttest"
 )
 
 // StartCluster starts three servers, and returns one of them once a stream can have three replicas.
