@@ -72,7 +72,7 @@ func New(cfg *config.Config, options Options) *Connector {
 	return c
 }
 
-// setConfig keeps the boards of the workflows that stay, so that their counts go on.
+// setConfig keeps the boards of the workflows that stay, so that their counts continue.
 func (c *Connector) setConfig(cfg *config.Config) {
 	boards := map[string]*health.Board{}
 	for _, name := range cfg.Names() {

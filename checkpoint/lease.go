@@ -129,6 +129,9 @@ func (l *Lease) Check() error {
 // Abandon ends the lease's context, and with it all work under the lease.
 func (l *Lease) Abandon(cause error) { l.cancel(cause) }
 
+// releaseTimeout bounds the two requests of a release, on a broker that is busy or does not answer.
+const releaseTimeout = 3 * time.Second
+
 // Release lets another instance take over at once. Work under the lease must have ended.
 func (l *Lease) Release() { l.ReleaseAfter(nil) }
 
@@ -136,7 +139,7 @@ func (l *Lease) Release() { l.ReleaseAfter(nil) }
 func (l *Lease) ReleaseAfter(failure error) {
 	l.cancel(context.Canceled)
 	<-l.done
-	ctx, cancel := context.WithTimeout(l.store.broker.Connected(), time.Second)
+	ctx, cancel := context.WithTimeout(l.store.broker.Connected(), releaseTimeout)
 	defer cancel()
 	// Should any of this fail, the lease expires by itself.
 	store := l.store.forLeases(ctx)

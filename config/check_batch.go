@@ -60,7 +60,8 @@ func (s scope) checkBatch(source *Source) {
 
 // checkSchedule returns the schedule in its time zone.
 func (s scope) checkSchedule(key string, cron schedule.Schedule, zone *time.Location) schedule.Schedule {
-	if cron = cron.In(zone); !cron.IsZero() && cron.Next(time.Now()).IsZero() {
+	cron = cron.In(zone)
+	if !cron.IsZero() && cron.Next(time.Now()).IsZero() {
 		s.warn(key, "will not fire again")
 	}
 	return cron

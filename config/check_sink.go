@@ -48,7 +48,8 @@ func (s scope) checkSink(sink *Sink) {
 	if binary {
 		name, exist = "${file:name}", FileExistOverride
 	}
-	if sink.FileExist = cmp.Or(sink.FileExist, exist); sink.FileName.IsZero() {
+	sink.FileExist = cmp.Or(sink.FileExist, exist)
+	if sink.FileName.IsZero() {
 		sink.FileName = expr.MustParse(name)
 	}
 	layers := codec.LayersOf(sink.FileName.Literal("x"))
@@ -63,7 +64,8 @@ func (s scope) checkLayers(sink *Sink, layers codec.Layers) {
 	if !s.given("compression") && layers.Compression == codec.Zip {
 		s.fail("fileName", "a sink does not write zip archives; end the name in .gz or .zst")
 	}
-	if sink.Compression = cmp.Or(sink.Compression, Compression(layers.Compression)); sink.Compression != Compression(layers.Compression) && layers.Compression != codec.None {
+	sink.Compression = cmp.Or(sink.Compression, Compression(layers.Compression))
+	if sink.Compression != Compression(layers.Compression) && layers.Compression != codec.None {
 		s.warn("compression", "is %s, although fileName says %s", sink.Compression, layers.Compression)
 	}
 	if layers.PGP && !s.given("pgpRecipientFile") && !s.given("pgpKeyFile") && sink.FileType != FileTypeBinary {
@@ -101,7 +103,8 @@ func (s scope) checkFormat(sink *Sink, extension string) {
 	if extension == ".tsv" {
 		sink.ParamDelimiter = cmp.Or(sink.ParamDelimiter, "\t")
 	}
-	if sink.ParamDelimiter = cmp.Or(sink.ParamDelimiter, ","); len(sink.ParamNames) == 1 {
+	sink.ParamDelimiter = cmp.Or(sink.ParamDelimiter, ",")
+	if len(sink.ParamNames) == 1 {
 		sink.ParamNames = splitColumns(escapes.Replace(sink.ParamNames[0]), sink.ParamDelimiter)
 	}
 	if _, err := charset.Lookup(sink.Charset); err != nil {
@@ -210,7 +213,9 @@ func (s scope) checkSinkNames(sink *Sink) {
 	}
 	s.checkMarker(sink.DoneFileName, sink.Name, ofOutput|expr.FileName)
 
-	if sink.NoTempFile = strings.EqualFold(sink.TempFileName.String(), "none"); sink.NoTempFile {
+	sink.NoTempFile = strings.EqualFold(sink.TempFileName.String(), "none")
+
+	if sink.NoTempFile {
 		sink.TempFileName = expr.Template{}
 	}
 	s.checkPlaceholders("tempFileName", sink.TempFileName, ofOutput|expr.FileName)

@@ -69,7 +69,8 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 	if section == nil {
 		var workflow string
 		workflow, rest, _ = strings.Cut(rest, "_")
-		if path = append(path, s.workflowOf(root.get(head), workflow, name)); rest == "" || workflow == "" {
+		path = append(path, s.workflowOf(root.get(head), workflow, name))
+		if rest == "" || workflow == "" {
 			s.problems = append(s.problems, Problem{Place: name, Reason: "needs a workflow and an option, as in " + Variable(head, "orders", "url")})
 			return nil
 		}

@@ -177,7 +177,8 @@ func (s scope) readPairs(pairs []string) iter.Seq2[string, string] {
 				s.problems = append(s.problems, Problem{Reason: reason})
 				continue
 			}
-			if previous = keyStart.FindString(key); !yield(key, value) {
+			previous = keyStart.FindString(key)
+			if !yield(key, value) {
 				return
 			}
 		}

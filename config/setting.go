@@ -74,7 +74,8 @@ func (s *setting) override(path []string, text, place string) {
 			child = &setting{key: key, place: place}
 			s.children = append(s.children, child)
 		}
-		if s = child; i == len(path)-1 {
+		s = child
+		if i == len(path)-1 {
 			*s = setting{kind: yamltree.Scalar, key: key, text: text, place: place, plain: true}
 		}
 	}
@@ -93,7 +94,8 @@ func splitList(text string) []string {
 		}
 		return r == '\n' || r == ',' && depth <= 0
 	}) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

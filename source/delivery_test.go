@@ -140,7 +140,7 @@ func TestFaultsInContent(t *testing.T) {
 			w.wantFiles("a.csv")
 			equal(t, "notices", len(w.notices(wire.FileFailed)), 1)
 
-			// Without the option it goes on where it stopped.
+			// Without the option it continues where it stopped.
 			w.onceFails("1 record rejected", "delete: true")
 			w.wantIDs(0, 2)
 			w.wantFiles()

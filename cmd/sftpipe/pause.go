@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/config"
 )
 
@@ -18,16 +20,7 @@ A file in progress continues after its last stored record when the workflow is r
 		Args:              needs("WORKFLOW"),
 		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, workflow, err := connectForWorkflow(cmd, args)
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			if err := client.Pause(cmd.Context(), workflow); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is paused until \"sftpipe resume %[1]s\".\n", workflow)
-			return nil
+			return changeWorkflow(cmd, args, (*sftpipe.Client).Pause, `is paused until "sftpipe resume".`)
 		},
 	}
 }
@@ -41,16 +34,21 @@ func newResume() *cobra.Command {
 		Args:              needs("WORKFLOW"),
 		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, workflow, err := connectForWorkflow(cmd, args)
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			if err := client.Resume(cmd.Context(), workflow); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is not paused.\n", workflow)
-			return nil
+			return changeWorkflow(cmd, args, (*sftpipe.Client).Resume, "is not paused.")
 		},
 	}
+}
+
+// changeWorkflow makes a change to the workflow that the arguments name, and prints its outcome.
+func changeWorkflow(cmd *cobra.Command, args []string, change func(*sftpipe.Client, context.Context, string) error, outcome string) error {
+	client, workflow, err := connectForWorkflow(cmd, args)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := change(client, cmd.Context(), workflow); err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), workflow, outcome)
+	return nil
 }

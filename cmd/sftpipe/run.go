@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"syscall"
 
@@ -18,6 +19,10 @@ import (
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/health"
 )
+
+// heapBallast is allocated and never touched. It makes the garbage collector run less often while the heap is small,
+// which a higher GOGC would do at the price of more memory for large records. docs/performance.md has the gain.
+const heapBallast = 16 << 20
 
 func newRun() *cobra.Command {
 	var once bool
@@ -47,6 +52,7 @@ With a URL it runs one source and needs no configuration file.`,
 }
 
 func runWorkflows(cmd *cobra.Command, cfg *config.Config, args []string, once bool) (err error) {
+	defer runtime.KeepAlive(make([]byte, heapBallast))
 	display := &progress{out: os.Stderr}
 	if once {
 		display = newProgress(os.Stderr)

@@ -63,7 +63,7 @@ A terminal gets the last %d, and a pipe gets all, unless --since or --last says 
 	flags.UintVarP(&c.last, "last", "n", 0, "only the last `N`")
 	flags.BoolVar(&c.rejects, "rejects", false, "print the rejects, with their reasons")
 	flags.BoolVar(&c.notices, "notices", false, "print the notices of files, batches and trouble")
-	flags.BoolVarP(&c.follow, "follow", "f", false, "go on printing what comes, until interrupted")
+	flags.BoolVarP(&c.follow, "follow", "f", false, "keep printing what comes, until interrupted")
 	flags.BoolVar(&c.json, "json", false, "print a line of JSON for each, with its headers and exact payload")
 	return cmd
 }
@@ -176,7 +176,8 @@ func (c *tailCommand) printStream(ctx context.Context, stream *broker.Stream, su
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	visit := func(m *broker.Stored) {
-		if after = m.Sequence; c.printer.print(m) != nil {
+		after = m.Sequence
+		if c.printer.print(m) != nil {
 			cancel()
 		}
 	}

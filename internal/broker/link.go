@@ -47,7 +47,7 @@ func (l *link) Dial(network, address string) (net.Conn, error) {
 		return nil, err
 	}
 	l.socket = conn
-	// Unsent bytes must be discarded with the socket. After a cut, the kernel would go on sending them for minutes.
+	// Unsent bytes must be discarded with the socket. After a cut, the kernel would keep sending them for minutes.
 	setLinger(conn, 0)
 	return watchedConn{conn, l}, nil
 }
@@ -163,7 +163,7 @@ func (c watchedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write closes the socket if it fails. The client could go on writing, and the server would take those bytes for the
+// Write closes the socket if it fails. The client could keep writing, and the server would take those bytes for the
 // rest of the message that was cut.
 func (c watchedConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)

@@ -120,7 +120,7 @@ type streamUpdate struct {
 	change         func(now *Stream) (streamChange, error)
 }
 
-// update turns fast ingest on and applies the limits, as far as the options allow. A refusal is logged, and work goes on.
+// update turns fast ingest on and applies the limits, as far as the options allow. A refusal is logged, and work continues.
 func (b *Broker) update(ctx context.Context, s *Stream, spec streamSpec) (*Stream, error) {
 	var updates []streamUpdate
 	if s.managed(spec) {

@@ -1,4 +1,4 @@
-// Package health holds what a workflow reports about itself: counts, work in progress, and why it cannot go on.
+// Package health holds what a workflow reports about itself: counts, work in progress, and why it cannot continue.
 //
 // A workflow writes to its Board from any goroutine, and never waits for a reader. Readers take a Report, which is a copy.
 package health

@@ -30,7 +30,7 @@ type Options struct {
 	AuthorizedKeys []ssh.PublicKey
 	// KeyboardInteractive takes the password at a prompt, and in no other way.
 	KeyboardInteractive bool
-	// AfterPassword, if set, goes on with the keyboard-interactive dialogue once the password is right.
+	// AfterPassword, if set, continues the keyboard-interactive dialogue once the password is right.
 	AfterPassword func(ask ssh.KeyboardInteractiveChallenge) error
 	// KeyAndPassword demands both, in that order.
 	KeyAndPassword bool

@@ -138,7 +138,8 @@ func (b *builder) build(from ast.Node) (*Node, error) {
 	n := &Node{Kind: Scalar, Line: from.GetToken().Position.Line, Text: from.GetToken().Value}
 	switch from := from.(type) {
 	case *ast.NullNode:
-		if n.Kind = Null; from.Token.Type == token.ImplicitNullType {
+		n.Kind = Null
+		if from.Token.Type == token.ImplicitNullType {
 			n.Text = ""
 		}
 	case *ast.StringNode:

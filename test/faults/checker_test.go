@@ -22,7 +22,7 @@ func TestCheckerCatchesABrokenProgram(t *testing.T) {
 			{File: "source/internal/journal/recovery.go", Old: "f := o[deliveryOf(m)]; f != nil {", New: "f := o[deliveryOf(m)]; false {"},
 			{File: "sink/internal/commit/recover.go", Old: "return c.finishSealed()", New: "return nil"},
 		},
-		"no-fence": {{File: "internal/broker/fastingest.go", Old: "if !s.Info.Config.AllowBatchPublish {", New: "if true {"}},
+		"no-fence": {{File: "internal/broker/fence.go", Old: "if !s.Info.Config.AllowBatchPublish {", New: "if true {"}},
 	}
 	for name, c := range map[string]struct {
 		variant string

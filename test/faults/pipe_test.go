@@ -358,7 +358,7 @@ func (p *pipe) catch(s step, skip int, cause func()) *hit {
 // feed returns the putting of a file.
 func (p *pipe) feed(records int) func() { return func() { p.put(records) } }
 
-// await is rig.Await with new patience whenever a file is finished. It also ends the test on a broken promise, or on a
+// await is rig.Await with a new timeout whenever a file is finished. It also ends the test on a broken promise, or on a
 // process that has ended by itself.
 func (p *pipe) await(what string, holds func() bool) {
 	p.t.Helper()

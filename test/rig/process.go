@@ -94,7 +94,7 @@ func (p *Process) Kill() {
 // Pause stops the process where it is, until Resume.
 func (p *Process) Pause() { p.Signal(syscall.SIGSTOP) }
 
-// Resume lets a paused process go on.
+// Resume lets a paused process continue.
 func (p *Process) Resume() { p.Signal(syscall.SIGCONT) }
 
 // Stop sends SIGTERM and returns the exit status.

@@ -27,9 +27,9 @@ func linked(t *testing.T, rtt time.Duration) (l *Link, client, server net.Conn) 
 	return l, client, server
 }
 
-func pass(from, to net.Conn, patience time.Duration) error {
+func pass(from, to net.Conn, timeout time.Duration) error {
 	_, _ = from.Write([]byte("x"))
-	_ = to.SetReadDeadline(time.Now().Add(patience))
+	_ = to.SetReadDeadline(time.Now().Add(timeout))
 	_, err := to.Read(make([]byte, 1))
 	return err
 }

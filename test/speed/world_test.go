@@ -142,11 +142,11 @@ type outcome struct {
 
 func (o outcome) rate() float64 { return float64(o.done) / o.took.Seconds() }
 
-// race times a process from its start until it is finished or patience runs out, and then kills it.
-func (w *world) race(finished func() bool, patience time.Duration, program string, args ...string) (o outcome) {
+// race times a process from its start until it is finished or timeout runs out, and then kills it.
+func (w *world) race(finished func() bool, timeout time.Duration, program string, args ...string) (o outcome) {
 	brokerBefore, began := w.brokerTime(), time.Now()
 	p := rig.Start(w.b, program, args...)
-	for !finished() && !p.Exited() && time.Since(began) < patience {
+	for !finished() && !p.Exited() && time.Since(began) < timeout {
 		time.Sleep(10 * time.Millisecond)
 		o.peakMiB = max(o.peakMiB, peakMiB(p))
 	}

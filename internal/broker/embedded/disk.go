@@ -12,7 +12,7 @@ import (
 )
 
 // reserve is the space that events leave free, or an eighth of a disk that is smaller than eight times this.
-// Checkpoints, consumers and changes of streams use it, so sinks go on and a new maxAge can be applied.
+// Checkpoints, consumers and changes of streams use it, so sinks continue and a new maxAge can be applied.
 const reserve = 64 << 20
 
 // fullDiskError names the disk, and what makes room on it.

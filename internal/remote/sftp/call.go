@@ -82,7 +82,7 @@ func failedCall(err error) *call {
 	return k
 }
 
-// wait returns the call's error. If ctx ends first the call goes on, so its results must not be touched.
+// wait returns the call's error. If ctx ends first the call continues, so its results must not be touched.
 func (k *call) wait(ctx context.Context) error {
 	if err := await(ctx, k.done); err != nil {
 		return err

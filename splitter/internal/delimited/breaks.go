@@ -13,7 +13,7 @@ type lineBreaks struct {
 }
 
 // breaksValue reports whether the next byte is a line break inside a value. That takes a break of an unusual kind, and
-// a row that has exactly the table's width if it goes on to the next usual line end.
+// a row that has exactly the table's width if it continues to the next usual line end.
 func (s *scanner) breaksValue(x *syntax) bool {
 	const longest = 8 << 10
 	breaks, b := &s.breaks, s.buf[s.pos]

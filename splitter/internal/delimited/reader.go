@@ -59,7 +59,7 @@ func (f *Format) Reader(text io.Reader, file File) *Reader {
 	return r
 }
 
-// Restart goes on with text that begins at a position. It keeps what was learnt from the head.
+// Restart continues with text that begins at a position. It keeps what was learnt from the head.
 func (r *Reader) Restart(text io.Reader, at table.Position) {
 	o := &r.format.options
 	if o.SkipTrailingLines > 0 {

@@ -39,7 +39,7 @@ func (r *reading) checkInvalid(size int, fault *record.Fault) (rec record.Record
 }
 
 // standsAlone decides whether the invalid line that is the first size bytes of ahead is a broken line of JSON Lines, rather
-// than part of a document. With more, the file goes on after ahead. With unfinished, the line's only fault is to end too early.
+// than part of a document. With more, the file continues after ahead. With unfinished, the line's only fault is to end too early.
 func (r *reading) standsAlone(ahead []byte, size int, more, unfinished bool) bool {
 	line, rest := bytes.TrimSpace(ahead[:size]), bytes.TrimLeft(ahead[size:], "\r\n")
 	switch {

@@ -18,7 +18,7 @@ type filterTest struct {
 // fieldless stands for any array or scalar before a filter that reads only fields.
 var fieldless = []byte("[]")
 
-// startTest starts the test of f by a filter, after which the path goes on with next.
+// startTest starts the test of f by a filter, after which the path continues with next.
 func (w *walker) startTest(f *frame, filter *query.Filter, next *step, marker *link) {
 	needsValue := filter.Self
 	if f.container() {

@@ -173,7 +173,7 @@ func (w *walker) push() *frame {
 	return f
 }
 
-// read enters the value if a path goes on inside it, and else consumes it whole.
+// read enters the value if a path continues inside it, and else consumes it whole.
 func (w *walker) read(f *frame) bool {
 	s := &w.scanner
 	if f.keep >= 0 {

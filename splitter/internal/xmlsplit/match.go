@@ -58,7 +58,7 @@ func (p *pass) matchesName(s *step, kind xpath.Kind, name []byte, n eval.Node) b
 	return s.attr == (kind == xpath.AttributeNode) && eval.Allows(&s.test, kind, name) && (s.test.Prefix == "" || p.tree.Passes(n, &s.test))
 }
 
-// canReject reports whether a node that is too large to test can be rejected, and the reading go on. It cannot if the
+// canReject reports whether a node that is too large to test can be rejected, and the reading continue. It cannot if the
 // position of other records depends on the result.
 func canReject(r *route, stepIndex int, err error) bool {
 	checks := r.steps[stepIndex].checks

@@ -132,7 +132,7 @@ type streamSearch struct {
 
 func (s *streamSearch) hasMore() bool { return len(s.found) > 0 || s.low <= s.high }
 
-// position returns the sequence at which the search would go on.
+// position returns the sequence at which the search would continue.
 func (s *streamSearch) position() uint64 {
 	switch {
 	case len(s.fetched) > 0:

@@ -91,7 +91,8 @@ func (ps *properties) workflow(id int) *workflow {
 	w := &workflow{section: "sources", name: fmt.Sprintf("workflow-%d", id), fieldOf: map[string]string{}}
 	files, events, role := fmt.Sprintf("input%d", id), fmt.Sprintf("output%d", id), "consumer"
 	if !ps.isSFTP(files) {
-		w.section, files, events, role = "sinks", events, files, "producer"
+		w.section, role = "sinks", "producer"
+		files, events = events, files
 	}
 	w.from = ps.current[stream+"bindings."+files+".destination"]
 	why := ""

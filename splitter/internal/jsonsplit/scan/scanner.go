@@ -63,7 +63,7 @@ func (s *Scanner) start(source io.Reader, buf []byte, stop error) {
 	s.Recover()
 }
 
-// Recover forgets the error and all open recordings, so that reading can go on.
+// Recover forgets the error and all open recordings, so that reading can continue.
 func (s *Scanner) Recover() {
 	s.Err = nil
 	s.Compact.reset(s)

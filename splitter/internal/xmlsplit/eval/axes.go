@@ -11,7 +11,7 @@ type walk struct {
 	left int
 }
 
-// visit pushes n if it passes, and reports whether the walk goes on.
+// visit pushes n if it passes, and reports whether the walk continues.
 func (t *Tree) visit(n Node, w *walk) bool {
 	t.work++
 	if t.work > t.budget {
