@@ -58,6 +58,7 @@ linters:
           allow:
             - github.com/sftpipe/sftpipe/splitter
             - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/internal/charset
             - github.com/sftpipe/sftpipe/internal/expr
             - github.com/sftpipe/sftpipe/internal/option
             - github.com/sftpipe/sftpipe/internal/spool
@@ -79,6 +80,13 @@ linters:
             - github.com/sftpipe/sftpipe/splitter
             - github.com/sftpipe/sftpipe/transform
           deny: *upwards
+        repair:
+          list-mode: lax
+          files: ["${config-path}/repair/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/checkpoint
+            - github.com/sftpipe/sftpipe/internal
+          deny: *upwards
         source:
           list-mode: lax
           files: ["${config-path}/source/**", "!$test"]
@@ -88,6 +96,7 @@ linters:
             - github.com/sftpipe/sftpipe/config
             - github.com/sftpipe/sftpipe/splitter
             - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/repair
             - github.com/sftpipe/sftpipe/source/
           deny: *upwards
         sink:
@@ -99,19 +108,8 @@ linters:
             - github.com/sftpipe/sftpipe/config
             - github.com/sftpipe/sftpipe/splitter
             - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/repair
             - github.com/sftpipe/sftpipe/sink/
-          deny: *upwards
-        repair:
-          list-mode: lax
-          files: ["${config-path}/repair/**", "!$test"]
-          allow:
-            - github.com/sftpipe/sftpipe/internal
-            - github.com/sftpipe/sftpipe/checkpoint
-            - github.com/sftpipe/sftpipe/config
-            - github.com/sftpipe/sftpipe/splitter
-            - github.com/sftpipe/sftpipe/transform
-            - github.com/sftpipe/sftpipe/source
-            - github.com/sftpipe/sftpipe/sink
           deny: *upwards
         library:
           list-mode: lax
@@ -122,9 +120,9 @@ linters:
             - github.com/sftpipe/sftpipe/config
             - github.com/sftpipe/sftpipe/splitter
             - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/repair
             - github.com/sftpipe/sftpipe/source
             - github.com/sftpipe/sftpipe/sink
-            - github.com/sftpipe/sftpipe/repair
           deny: *upwards
         # The parts of a source, and which others each may see.
         source-state:
@@ -209,9 +207,23 @@ linters:
             - github.com/sftpipe/sftpipe/source/internal/journal
             - github.com/sftpipe/sftpipe/source/internal/state
           deny: *upwards
+        source-redeliver:
+          list-mode: lax
+          files: ["${config-path}/source/internal/redeliver/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/internal
+            - github.com/sftpipe/sftpipe/checkpoint
+            - github.com/sftpipe/sftpipe/config
+            - github.com/sftpipe/sftpipe/splitter
+            - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/repair
+            - github.com/sftpipe/sftpipe/source/internal/deliver
+            - github.com/sftpipe/sftpipe/source/internal/journal
+            - github.com/sftpipe/sftpipe/source/internal/state
+          deny: *upwards
         source-without-nats:
           list-mode: lax
-          files: ["${config-path}/source/**", "!${config-path}/source/internal/journal/**", "!$test"]
+          files: ["${config-path}/source/**", "!${config-path}/source/internal/journal/**", "!${config-path}/source/internal/redeliver/**", "!$test"]
           deny:
             - pkg: github.com/nats-io
         # The same for a sink.
@@ -265,6 +277,17 @@ linters:
             - github.com/sftpipe/sftpipe/splitter
             - github.com/sftpipe/sftpipe/transform
             - github.com/sftpipe/sftpipe/sink/internal/feed
+          deny: *upwards
+        sink-rebuild:
+          list-mode: lax
+          files: ["${config-path}/sink/internal/rebuild/**", "!$test"]
+          allow:
+            - github.com/sftpipe/sftpipe/internal
+            - github.com/sftpipe/sftpipe/checkpoint
+            - github.com/sftpipe/sftpipe/config
+            - github.com/sftpipe/sftpipe/splitter
+            - github.com/sftpipe/sftpipe/transform
+            - github.com/sftpipe/sftpipe/sink/internal/format
           deny: *upwards
         sink-relay:
           list-mode: lax

@@ -24,7 +24,7 @@ type capacity struct {
 }
 
 func newCapacity(s *Stream) capacity {
-	return capacity{stream: s, replicasDiverge: s.replicated() && !s.removesMessages() && !s.serverAtLeast(2, 14)}
+	return capacity{stream: s, replicasDiverge: s.replicated() && !s.removesMessages() && !s.serverAtLeast2x(14)}
 }
 
 // take returns an error unless a message fits after the bytes in flight, which it may have the method commit.

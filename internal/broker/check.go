@@ -19,7 +19,7 @@ func (s *Stream) SlowPath() string {
 		effect = "each event waits until the one before it is replicated"
 	}
 	fix := "upgrade the broker to NATS 2.14 or later, and restart sftpipe"
-	if s.serverAtLeast(2, 14) {
+	if s.serverAtLeast2x(14) {
 		fix = fmt.Sprintf("turn it on with: nats stream edit %s --allow-fast", s.Name())
 	} else if s.wantsAtomicBatches(0) {
 		fix = fmt.Sprintf("turn atomic batches on with: nats stream edit %s --allow-batch", s.Name())
@@ -164,7 +164,7 @@ func (c *checker) checkEvents(ctx context.Context, s *Stream, subject string) {
 	config := s.Info.Config
 	switch {
 	case s.SlowPath() == "":
-	case c.broker.opts.EnableFastIngest && s.serverAtLeast(2, 14) && s.mayUpdate(ctx):
+	case c.broker.opts.EnableFastIngest && s.serverAtLeast2x(14) && s.mayUpdate(ctx):
 		c.warn("the stream %s has no fast ingest (allow_batched); sftpipe will turn it on when it starts", s.Name())
 	default:
 		c.warn("%s", s.SlowPath())

@@ -85,8 +85,10 @@ func (s *Stream) InactiveThreshold(wanted time.Duration) time.Duration {
 	return wanted
 }
 
-// serverAtLeast is Broker.AtLeast for the server that holds the stream, which behind a leaf node may be of another version.
-func (s *Stream) serverAtLeast(major, minor int) bool {
+// serverAtLeast2x is Broker.AtLeast for the server that holds the stream, which behind a leaf node may be of another version.
+// The versions that it tells apart are all 2.x.
+func (s *Stream) serverAtLeast2x(minor int) bool {
+	const major = 2
 	if s.Info.Config.Metadata[serverVersionKey] != "" {
 		return HeldByAtLeast(s.Info, major, minor)
 	}

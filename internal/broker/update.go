@@ -131,7 +131,7 @@ func (b *Broker) update(ctx context.Context, s *Stream, spec streamSpec) (*Strea
 	}}
 	if s.Info.Config.AllowBatchPublish {
 		b.updates.isNew(s.settingKey(fastIngest.setting), fastIngest.value) // if it is turned off from now on, it stays off
-	} else if b.opts.EnableFastIngest && s.serverAtLeast(2, 14) {
+	} else if b.opts.EnableFastIngest && s.serverAtLeast2x(14) {
 		updates = append(updates, fastIngest)
 	}
 	if s.managed(spec) && s.wantsAtomicBatches(b.opts.Replicas) {
@@ -144,7 +144,7 @@ func (b *Broker) update(ctx context.Context, s *Stream, spec streamSpec) (*Strea
 
 // wantsAtomicBatches reports whether they are the only way to have more than one event in flight, and are not on yet.
 func (s *Stream) wantsAtomicBatches(replicas int) bool {
-	return max(s.Info.Config.Replicas, replicas) > 1 && !s.Info.Config.AllowAtomicPublish && s.serverAtLeast(2, 12) && !s.serverAtLeast(2, 14)
+	return max(s.Info.Config.Replicas, replicas) > 1 && !s.Info.Config.AllowAtomicPublish && s.serverAtLeast2x(12) && !s.serverAtLeast2x(14)
 }
 
 func (b *Broker) updateBucket(ctx context.Context, name string) error {

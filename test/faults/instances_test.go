@@ -23,8 +23,8 @@ func (p *pipe) awaitStandby() (leader, standby *instance) {
 	return leader, standby
 }
 
+// Not parallel, since the other tests would take the processors that a takeover needs.
 func TestStandbyTakesOverInTime(t *testing.T) {
-	t.Parallel()
 	p := newPipe(t, layout{noSink: true})
 	// A busy machine may hold any one takeover up, so the best of several counts.
 	for try := 1; ; try++ {

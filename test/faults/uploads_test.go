@@ -29,7 +29,8 @@ func TestPausedUploadResumesAtEveryStep(t *testing.T) {
 	for _, s := range []step{completed, published, renameRead, watched, blank} {
 		t.Run(string(s), func(t *testing.T) {
 			t.Parallel()
-			p := newPipeWith(t, "readLock: changed, readLockCheckInterval: 100ms, uploadGrace: 8s")
+			// The step must come within the grace, also on a busy machine.
+			p := newPipeWith(t, "readLock: changed, readLockCheckInterval: 100ms, uploadGrace: 25s")
 			p.doing = "killed at " + string(s)
 			f := &file{reading: reading{format: csvFormat}, id: 1, name: "upload.csv", records: shortFile, badEvery: 250}
 			p.files[f.id] = f

@@ -119,9 +119,9 @@ func (g *guide) shell(commands string) *rig.Process {
 }
 
 // start leaves one command running until the test ends.
-func (g *guide) start(command string) *rig.Process {
+func (g *guide) start(command string) {
 	g.t.Helper()
-	return g.shell("exec " + command)
+	g.shell("exec " + command)
 }
 
 // run runs commands to their end, checks the exit status, and returns the output.

@@ -119,7 +119,9 @@ func startRcloneOnS3(t *testing.T) server {
 		"--addr", d.addr, "--key", d.hostKey, "--authorized-keys", d.authorizedKeys,
 		"--dir-cache-time", "100ms", // so that it soon sees what a test puts into the bucket
 		"--use-server-modtime") // as with most servers on an object store, a rename then gives a new time
-	return d.server(bucket{t, backend})
+	storage := bucket{t, backend}
+	storage.put(placeholder, nil)
+	return d.server(storage)
 }
 
 // folder is storage on the local disk.
@@ -154,6 +156,9 @@ func (f folder) files(dir string) []string {
 	return names
 }
 
+// placeholder keeps the sources' folder in being. On S3 a folder goes with its last object, and can then not be listed.
+const placeholder = "in/.keep"
+
 // bucket is storage in an S3 server.
 type bucket struct {
 	t       *testing.T
@@ -180,7 +185,9 @@ func (b bucket) files(dir string) []string {
 	check(b.t, err)
 	var names []string
 	for _, object := range objects.Contents {
-		names = append(names, strings.TrimPrefix(object.Key, dir+"/"))
+		if object.Key != placeholder {
+			names = append(names, strings.TrimPrefix(object.Key, dir+"/"))
+		}
 	}
 	return names
 }

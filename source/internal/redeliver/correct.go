@@ -44,11 +44,12 @@ func (d *Redeliverer) firstPart(ctx context.Context, path wire.Path, through uin
 			last := p.rejects[len(p.rejects)-1]
 			fits = r.Follows(last.Reject) && r.Entry == last.Entry && r.origin.Format == last.origin.Format
 		}
-		if !isSettled {
+		switch {
+		case !isSettled:
 			p.later.Add(open, repair.StillReading)
-		} else if !fits {
+		case !fits:
 			p.later.Add(open, open.Reason)
-		} else {
+		default:
 			p.rejects = append(p.rejects, r)
 			size += len(r.Data) + len(r.Header.Get(wire.RejectOrigin))
 		}
