@@ -119,9 +119,7 @@ func startRcloneOnS3(t *testing.T) server {
 		"--addr", d.addr, "--key", d.hostKey, "--authorized-keys", d.authorizedKeys,
 		"--dir-cache-time", "100ms", // so that it soon sees what a test puts into the bucket
 		"--use-server-modtime") // as with most servers on an object store, a rename then gives a new time
-	storage := bucket{t, backend}
-	storage.put(placeholder, nil)
-	return d.server(storage)
+	return d.server(bucket{t, backend})
 }
 
 // folder is storage on the local disk.
@@ -156,9 +154,6 @@ func (f folder) files(dir string) []string {
 	return names
 }
 
-// placeholder keeps the sources' folder in being. On S3 a folder goes with its last object, and can then not be listed.
-const placeholder = "in/.keep"
-
 // bucket is storage in an S3 server.
 type bucket struct {
 	t       *testing.T
@@ -185,9 +180,7 @@ func (b bucket) files(dir string) []string {
 	check(b.t, err)
 	var names []string
 	for _, object := range objects.Contents {
-		if object.Key != placeholder {
-			names = append(names, strings.TrimPrefix(object.Key, dir+"/"))
-		}
+		names = append(names, strings.TrimPrefix(object.Key, dir+"/"))
 	}
 	return names
 }

@@ -77,6 +77,7 @@ func TestRelay(t *testing.T) {
 			_, _ = random.Read(data)
 			w.server.put("in/"+name, data)
 		}
+		w.server.put("in/.keep", nil) // an object store has no empty folders
 		w.source("fetch", "in", options{"fileType": "binary", "move": "../done"})
 		w.sink("deliver", "out", options{"fileType": "binary"})
 		w.once()
