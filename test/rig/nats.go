@@ -69,7 +69,8 @@ func StartNATS(t testing.TB, o NATSOptions) *NATS {
 		// machine a second thread often gets there first, and then the node is never heard by the others.
 		env = []string{"GOMAXPROCS=1"}
 	}
-	n, routes := &NATS{}, make([]string, max(o.Nodes, 1))
+	n := &NATS{}
+	routes := make([]string, max(o.Nodes, 1))
 	for i := range routes {
 		routes[i] = porttest.Reserve(t)
 	}

@@ -42,7 +42,10 @@ func startWith(t testing.TB, env []string, program string, args ...string) *Proc
 	log, err := os.Create(p.log)
 	check(t, err)
 	defer log.Close()
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = dir, log, log, diesWithParent()
+	p.cmd.Dir = dir
+	p.cmd.Stdout = log
+	p.cmd.Stderr = log
+	p.cmd.SysProcAttr = diesWithParent()
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SFTPIPE_") || strings.HasPrefix(v, "NATS_") })
 	p.cmd.Env = append(p.cmd.Env, env...)
 	check(t, p.cmd.Start())
@@ -52,7 +55,8 @@ func startWith(t testing.TB, env []string, program string, args ...string) *Proc
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		out, name := p.Output(), filepath.Base(program)
+		out := p.Output()
+		name := filepath.Base(program)
 		if at := crash.FindStringIndex(out); at != nil {
 			t.Errorf("%s (%d) has crashed:\n%.8000s", name, p.PID(), out[at[0]:])
 		} else if t.Failed() {
@@ -131,7 +135,8 @@ func (p *Process) Wait() *os.ProcessState {
 // Await returns once a condition holds, and fails the test if it does not within Timeout.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for began, pause := time.Now(), time.Millisecond; !holds(); pause = min(2*pause, 40*time.Millisecond) {
+	began := time.Now()
+	for pause := time.Millisecond; !holds(); pause = min(2*pause, 40*time.Millisecond) {
 		if time.Since(began) > Timeout {
 			t.Fatalf("waited %s for %s", Timeout, what)
 		}

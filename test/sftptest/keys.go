@@ -35,13 +35,15 @@ func WriteKey(t testing.TB, path string, kind KeyType) ssh.Signer {
 	case RSA:
 		k, err := rsa.GenerateKey(rand.Reader, 2048)
 		check(t, err)
-		key, block = k, &pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(k)}
+		key = k
+		block = &pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(k)}
 	case ECDSA:
 		k, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		check(t, err)
 		der, err := x509.MarshalECPrivateKey(k)
 		check(t, err)
-		key, block = k, &pem.Block{Type: "EC PRIVATE KEY", Bytes: der}
+		key = k
+		block = &pem.Block{Type: "EC PRIVATE KEY", Bytes: der}
 	default:
 		_, k, err := ed25519.GenerateKey(nil)
 		check(t, err)

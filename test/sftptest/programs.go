@@ -74,7 +74,8 @@ func (s *Server) handOver(ctx context.Context, conn *net.TCPConn, server *exec.C
 	socket, err := conn.File()
 	if err == nil {
 		defer socket.Close()
-		server.Stdin, server.Stdout = socket, socket
+		server.Stdin = socket
+		server.Stdout = socket
 		err = server.Start()
 	}
 	if err != nil {
@@ -85,7 +86,8 @@ func (s *Server) handOver(ctx context.Context, conn *net.TCPConn, server *exec.C
 	ended, end := context.WithCancel(context.Background())
 	defer end()
 	defer context.AfterFunc(ctx, func() {
-		_, _ = conn.CloseWrite(), conn.CloseRead()
+		_ = conn.CloseWrite()
+		_ = conn.CloseRead()
 		select {
 		case <-ended.Done():
 		case <-time.After(2 * time.Second):
@@ -97,7 +99,8 @@ func (s *Server) handOver(ctx context.Context, conn *net.TCPConn, server *exec.C
 
 func (s *Server) configureOpenSSH() {
 	s.t.Helper()
-	s.User, s.Password = s.require(program("sshd") != "", "openssh-server").Username, ""
+	s.User = s.require(program("sshd") != "", "openssh-server").Username
+	s.Password = ""
 	_ = os.MkdirAll("/run/sshd", 0o755) // sshd wants it only when run as root, and then this works
 	// internal-sftp takes no quotes, and if it cannot enter Root it stays in the account's real home directory.
 	if strings.ContainsAny(s.Root, " \t%") {
@@ -137,7 +140,8 @@ func (s *Server) refusesAccount() bool {
 	logFile := filepath.Join(s.dir, "probe")
 	client, server := net.Pipe()
 	sshd := exec.CommandContext(s.t.Context(), program("sshd"), "-i", "-E", logFile, "-f", s.configFile())
-	sshd.Stdin, sshd.Stdout = server, server
+	sshd.Stdin = server
+	sshd.Stdout = server
 	if sshd.Start() != nil {
 		return false // the test's own connection reports it
 	}
