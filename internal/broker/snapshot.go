@@ -38,15 +38,17 @@ func (b *Broker) chunkSize() int { return int(min(128<<10, b.conn.MaxPayload()/2
 
 // Snapshot writes the stream's messages and consumers in the server's own format.
 func (s *Stream) Snapshot(ctx context.Context, w io.Writer) error {
-	in, err := s.broker.newInbox()
+	// The server waits 2 seconds for a subscriber to this very subject. One with a wildcard does not count.
+	sub, err := s.broker.conn.SubscribeSync(s.broker.NewInbox())
 	if err != nil {
 		return err
 	}
+	in := &inbox{broker: s.broker, sub: sub}
 	defer in.close()
 	request := struct {
 		DeliverSubject string `json:"deliver_subject"`
 		ChunkSize      int    `json:"chunk_size"`
-	}{in.prefix + "snapshot", s.broker.chunkSize()}
+	}{sub.Subject, s.broker.chunkSize()}
 	if err := call(ctx, s, "SNAPSHOT", request, &struct{}{}); err != nil {
 		return err
 	}
