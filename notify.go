@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/backoff"
@@ -41,8 +39,6 @@ func (c *Connector) prepareSenders(ctx context.Context, cfg *config.Config) []*s
 
 // sendOnce sends what a single run has stored. What a hook does not take in time is left to the next run.
 func sendOnce(ctx context.Context, senders []*sender) {
-	ctx, cancel := context.WithTimeout(ctx, onceTimeout)
-	defer cancel()
 	var tasks sync.WaitGroup
 	for _, s := range senders {
 		tasks.Go(func() {
@@ -77,7 +73,8 @@ func (c *Connector) reportOutages(ctx context.Context) {
 	for backoff.Sleep(ctx, time.Second) == nil {
 		var unstored []wire.Notice
 		for _, w := range c.Status() {
-			if n, due := outages.Observe(w.Name, w.Problems, time.Now()); due && c.storeOutage(ctx, n) != nil {
+			n, due := outages.Observe(w.Name, w.Problems, time.Now())
+			if due && c.storeOutage(ctx, n) != nil {
 				unstored = append(unstored, n)
 			}
 		}
@@ -102,24 +99,6 @@ func (c *Connector) storeOutage(ctx context.Context, n wire.Notice) error {
 	if client == nil || client.Broker.Connected().Err() != nil {
 		return broker.ErrDisconnected
 	}
-	m, err := broker.NoticeMessage(wire.NewID(), n)
-	if err != nil {
-		return err
-	}
-	stream, err := client.Broker.NoticeStream(ctx, n.Workflow)
-	if err != nil {
-		return err
-	}
-	last, err := stream.Last(ctx, m.Subject)
-	if err != nil || last != nil && last.Time.After(n.Since) {
-		return err
-	}
-	var lastSequence uint64
-	if last != nil {
-		lastSequence = last.Sequence
-	}
-	if _, err = client.Broker.Store(ctx, m, jetstream.WithExpectLastSequencePerSubject(lastSequence)); broker.IsMismatch(err) {
-		return nil
-	}
-	return err
+	notices := client.Broker.NoticeWriter(n.Workflow, nil)
+	return notices.SendFirstSince(ctx, n.Since, broker.Notice{ID: wire.NewID(), Body: n})
 }

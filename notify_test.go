@@ -3,6 +3,7 @@
 package sftpipe_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/checkpoint"
+	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/test/apptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -84,5 +87,38 @@ func TestASingleRunSendsItsNoticesAndNoEarlierOnes(t *testing.T) {
 	check(t, sftpipe.TryHooks(t.Context(), cfg))
 	if got := hook.next(t) + "\n" + hook.next(t); got != "orders: `b.csv` was delivered with 1 event\nthis is a test message from sftpipe" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestASingleRunSendsAfterAKilledOneHasLeftItsLease(t *testing.T) {
+	t.Parallel()
+	w, hook := apptest.New(t), startWebhook(t)
+	cfg := w.Config(orders, "SFTPIPE_NOTIFY_URL="+hook.url)
+	killed, err := clientOf(t, w, cfg).Store.Acquire(t.Context(), checkpoint.Candidate{
+		Workflow: checkpoint.HookName(hook.url), Timeout: cfg.Checkpoint.LeaseTimeout, Board: &health.Board{},
+	})
+	check(t, err)
+	killed.Abandon(context.Canceled)
+	w.SFTP.Put("in/a.json", []byte("{"))
+	if err := once(t, w, cfg); err == nil || len(hook.texts) != 1 {
+		t.Errorf("the run ended with %v, and sent %d messages", err, len(hook.texts))
+	}
+}
+
+func TestAHookHearsOfTheWorkflowsOfItsBucketOnly(t *testing.T) {
+	t.Parallel()
+	w, hook := apptest.New(t), startWebhook(t)
+	w.SFTP.Put("in/.keep", nil)
+	w.SFTP.Put("bad/a.json", []byte("{"))
+	cfg := w.Config(orders, "SFTPIPE_NOTIFY_URL="+hook.url)
+	check(t, once(t, w, cfg))
+	for workflow, bucket := range map[string]string{"ours": "sftpipe", "theirs": "other"} {
+		if once(t, w, w.Config("sources: {"+workflow+": {url: SFTP/bad/, QUICK}}", "SFTPIPE_CHECKPOINT_BUCKET="+bucket)) == nil {
+			t.Fatal("the file has not failed")
+		}
+	}
+	check(t, once(t, w, cfg))
+	if text := hook.next(t); !strings.HasPrefix(text, "ours: ") || strings.Contains(text, "theirs") {
+		t.Errorf("got %q", text)
 	}
 }

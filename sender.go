@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
@@ -75,7 +76,8 @@ func (s *sender) run(ctx context.Context) {
 	}
 }
 
-// lead waits for the lease and sends under it. With once, it returns when all that is stored has been sent.
+// lead waits for the lease and sends under it. With once, it returns when all that is stored has been sent, or
+// onceTimeout after it has the lease. To outwait the lease of a killed process may take longer than that.
 func (s *sender) lead(ctx context.Context, once bool) error {
 	client := s.connector.Client()
 	if client == nil {
@@ -91,6 +93,10 @@ func (s *sender) lead(ctx context.Context, once bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(lease.Context(), cancel)()
+	if once {
+		ctx, cancel = context.WithTimeout(ctx, onceTimeout)
+		defer cancel()
+	}
 
 	cell, record, err := s.load(ctx, client)
 	for err == nil {
@@ -154,18 +160,20 @@ func (s *sender) read(ctx context.Context, unsent *unsentNotices) error {
 		unsent.after = 0
 	}
 	// All buckets share the stream, and instances that share a bucket may each run a part of its workflows.
-	ours, err := client.Store.Workflows(ctx)
-	if err != nil {
-		return err
-	}
-	err = stream.Scan(ctx, wire.NoticeSubjects, unsent.after, func(m *broker.Stored) {
+	inBucket := sync.OnceValues(func() ([]string, error) { return client.Store.Workflows(ctx) })
+	err = stream.Each(ctx, wire.NoticeSubjects, unsent.after, func(m *broker.Stored) error {
 		var n wire.Notice
 		if json.Unmarshal(m.Data, &n) != nil || !notify.Selects(s.kinds, n) {
-			return
+			return nil
 		}
-		if client.Config.Declares(n.Workflow) || slices.Contains(ours, n.Workflow) {
-			unsent.message.Add(n)
+		if !client.Config.Declares(n.Workflow) {
+			workflows, err := inBucket()
+			if err != nil || !slices.Contains(workflows, n.Workflow) {
+				return err
+			}
 		}
+		unsent.message.Add(n)
+		return nil
 	})
 	unsent.after = end
 	return err

@@ -40,6 +40,7 @@ type NoticeWriter struct {
 }
 
 // NoticeWriter returns the writer of a workflow's notices. It asks nothing of the broker until there is one to send.
+// The lease is nil for notices that any instance may send.
 func (b *Broker) NoticeWriter(workflow string, lease Lease) *NoticeWriter {
 	return &NoticeWriter{broker: b, workflow: workflow, lease: lease}
 }
@@ -48,6 +49,7 @@ func (b *Broker) NoticeWriter(workflow string, lease Lease) *NoticeWriter {
 type lastNotice struct {
 	sequence uint64
 	id       string
+	stored   time.Time
 }
 
 // Send stores notices in order, and returns the indexes of those that this call stored, also beside an error.
@@ -74,12 +76,25 @@ func (w *NoticeWriter) Send(ctx context.Context, notices ...Notice) (sent []int,
 			return sent, fmt.Errorf("send the notice %s: %w", kind, err)
 		}
 		sent = append(sent, i)
-		lastOfKind[kind] = lastNotice{sequence, n.ID}
+		lastOfKind[kind] = lastNotice{sequence: sequence, id: n.ID}
 		if w.stream.removesMessages() {
 			delete(lastOfKind, kind) // it may have been consumed already
 		}
 	}
 	return sent, nil
+}
+
+// SendFirstSince stores a notice, unless any writer has stored one of its kind after a time.
+func (w *NoticeWriter) SendFirstSince(ctx context.Context, since time.Time, n Notice) error {
+	last, err := w.last(ctx, n.Body.Kind)
+	if err != nil || last.stored.After(since) {
+		return err
+	}
+	_, err = w.publishAfter(ctx, last.sequence, n)
+	if IsMismatch(err) {
+		return nil // another writer was quicker
+	}
+	return err
 }
 
 func (w *NoticeWriter) last(ctx context.Context, kind wire.Kind) (lastNotice, error) {
@@ -94,7 +109,7 @@ func (w *NoticeWriter) last(ctx context.Context, kind wire.Kind) (lastNotice, er
 	if m == nil {
 		return lastNotice{}, err
 	}
-	return lastNotice{m.Sequence, m.Header.Get(jetstream.MsgIDHeader)}, nil
+	return lastNotice{sequence: m.Sequence, id: m.Header.Get(jetstream.MsgIDHeader), stored: m.Time}, nil
 }
 
 func (w *NoticeWriter) publishAfter(ctx context.Context, last uint64, n Notice) (sequence uint64, err error) {
@@ -103,19 +118,16 @@ func (w *NoticeWriter) publishAfter(ctx context.Context, last uint64, n Notice) 
 	if err != nil {
 		return 0, err
 	}
-	if err := w.lease.Check(); err != nil {
-		return 0, err
+	if w.lease != nil {
+		if err := w.lease.Check(); err != nil {
+			return 0, err
+		}
 	}
-	return w.broker.Store(ctx, m, jetstream.WithExpectLastSequencePerSubject(last))
-}
-
-// Store publishes one message, and returns its sequence once it is stored.
-func (b *Broker) Store(ctx context.Context, m *nats.Msg, conditions ...jetstream.PublishOpt) (uint64, error) {
-	ctx, done := b.Request(ctx)
+	ctx, done := w.broker.Request(ctx)
 	defer done()
-	ack, err := b.js.PublishMsg(ctx, m, conditions...)
+	ack, err := w.broker.js.PublishMsg(ctx, m, jetstream.WithExpectLastSequencePerSubject(last))
 	if err != nil {
-		return 0, b.Explain(err)
+		return 0, w.broker.Explain(err)
 	}
 	if ack.Sequence == 0 {
 		return 0, errDuplicateNotStored

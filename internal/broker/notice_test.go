@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -62,4 +63,17 @@ func TestALateNoticeIsRefused(t *testing.T) {
 	_, err := l.Connect().NoticeWriter("w", paused).Send(t.Context(), notice)
 	wantError(t, err, "wrong last sequence")
 	l.wantNotices("a")
+}
+
+func TestOneOfSeveralInstancesStoresTheNoticeOfAnOutage(t *testing.T) {
+	l := noticeStream(t)
+	send := func(id string, since time.Time, held broker.Lease) {
+		notice := broker.Notice{ID: id, Body: wire.Notice{Kind: wire.WorkflowUnhealthy}}
+		must(t, l.Connect().NoticeWriter("w", held).SendFirstSince(t.Context(), since, notice))
+	}
+	began := time.Now()
+	send("overtaken", began, &lease{onCheck: func() { send("first", began, nil) }})
+	send("late", began, nil)
+	send("next", time.Now(), nil)
+	l.wantNotices("first next")
 }
