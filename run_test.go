@@ -43,6 +43,7 @@ func awaitReady(t *testing.T, a *sftpipe.Connector) {
 }
 
 func TestRunWaitsForBothServers(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	w.NATS.Stop()
@@ -57,6 +58,7 @@ func TestRunWaitsForBothServers(t *testing.T) {
 }
 
 func TestAStopWhileWaitingIsNoError(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.NATS.Stop()
 	a, stop := w.Run(w.Config(orders))
@@ -67,6 +69,7 @@ func TestAStopWhileWaitingIsNoError(t *testing.T) {
 }
 
 func TestEveryKindOfWorkflowIsReadyAgainAfterTheBrokerWasAway(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/.keep", nil)
 	a, _ := w.Run(w.Config(`
@@ -82,13 +85,14 @@ sinks:
 	})
 	w.NATS.Stop()
 	for _, workflow := range a.Status() {
-		awaitProblem(t, a, workflow.Name+": ")
+		awaitProblem(t, a, workflow.Name+": read the checkpoint workflow."+workflow.Name+": ask the stream KV_sftpipe: no connection to the broker")
 	}
 	w.NATS.Resume()
 	awaitReady(t, a)
 }
 
 func TestAStandbyTakesOverAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	cfg := w.Config(orders)
@@ -108,6 +112,7 @@ func TestAStandbyTakesOverAndRepeatsNothing(t *testing.T) {
 }
 
 func TestAStopDoesNotWaitForAServerThatHangs(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	release := apptest.Hold(t, w.SFTP, "in/a.csv", 0)
@@ -123,6 +128,7 @@ func TestAStopDoesNotWaitForAServerThatHangs(t *testing.T) {
 }
 
 func TestOnceReportsEachWorkflowAndLetsTheOthersFinish(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n2,surplus\n"))
 	w.SFTP.Put("in/b.json", []byte("{"))
@@ -151,6 +157,7 @@ func TestOnceGivesUpOnAnAbsentBroker(t *testing.T) {
 }
 
 func TestAStreamConfigErrorEndsTheRun(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.NATS.Create(jetstream.StreamConfig{Name: "PART", Subjects: []string{"files.a"}})
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
@@ -162,6 +169,7 @@ func TestAStreamConfigErrorEndsTheRun(t *testing.T) {
 }
 
 func TestOnlyProvisionCreatesAnEmbeddedBrokersData(t *testing.T) {
+	t.Parallel()
 	w, dataDir := apptest.New(t), filepath.Join(t.TempDir(), "data")
 	cfg, err := config.Parse([]byte(w.Expand(orders)), []string{"SFTPIPE_NATS_DATA_DIR=" + dataDir})
 	if err != nil {

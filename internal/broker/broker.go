@@ -287,10 +287,14 @@ func (b *Broker) Sync() error {
 	return nil
 }
 
-// Explain adds the likely cause to a failed request's error, which may be nil: a full disk or a missing permission.
+// Explain adds the likely cause to a failed request's error, which may be nil: a lost connection, a full disk or a
+// missing permission.
 func (b *Broker) Explain(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, nats.ErrReconnectBufExceeded) {
+		return ErrDisconnected // the client has no buffer, so this is what it says of every request during an outage
 	}
 	if b.host != nil {
 		if full := b.host.CheckSpace(0); full != nil && !errors.Is(err, full) {
