@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/test/apptest"
 	"github.com/sftpipe/sftpipe/test/rig"
 )
@@ -51,6 +53,7 @@ func leaseOf(t *testing.T, client *sftpipe.Client, workflow string) string {
 }
 
 func TestApplyRestartsOnlyWhatChanged(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	for _, dir := range []string{"in", "changed", "removed", "added"} {
 		w.SFTP.Put(dir+"/a.csv", []byte("id\n1\n"))
@@ -76,6 +79,7 @@ func TestApplyRestartsOnlyWhatChanged(t *testing.T) {
 }
 
 func TestARefusedConfigurationLeavesTheOldOneRunning(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/.keep", nil)
 	c, _ := w.Run(w.Config(orders))
@@ -96,6 +100,7 @@ func TestARefusedConfigurationLeavesTheOldOneRunning(t *testing.T) {
 }
 
 func TestPauseHoldsForAllInstancesAndAcrossRestarts(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	cfg := w.Config(orders)
@@ -113,6 +118,46 @@ func TestPauseHoldsForAllInstancesAndAcrossRestarts(t *testing.T) {
 
 	check(t, client.Resume(t.Context(), "orders"))
 	awaitEvents(t, w, `{"id":"1"}`, `{"id":"2"}`)
+}
+
+// The standby learns of the free lease at once, and of the pause only at its next look.
+func TestAStandbyDoesNotTakeOverAWorkflowThatWasJustPaused(t *testing.T) {
+	t.Parallel()
+	w := apptest.New(t)
+	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
+	cfg := w.Config(orders)
+	store := clientOf(t, w, cfg).Store
+	leader, err := store.Acquire(t.Context(), checkpoint.Candidate{Workflow: "orders", Timeout: time.Minute, Board: &health.Board{}})
+	check(t, err)
+	standby, _ := w.Run(cfg)
+	rig.Await(t, "the standby to watch the lease", func() bool {
+		bucket, err := w.NATS.JS.Stream(t.Context(), "KV_sftpipe")
+		return err == nil && bucket.CachedInfo().State.Consumers > 0
+	})
+	_, err = store.UpdateWorkflow(t.Context(), "orders", func(r *checkpoint.Workflow) { r.Paused = true })
+	check(t, err)
+	leader.Release()
+	rig.Await(t, "the pause", func() bool { return statusOf(standby, "orders").Paused })
+	if logins := w.SFTP.Accepted(); logins > 0 {
+		t.Errorf("it has logged in %d times", logins)
+	}
+}
+
+func TestAPausedWorkflowStaysPausedWhenItIsForgotten(t *testing.T) {
+	t.Parallel()
+	w := apptest.New(t)
+	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
+	cfg := w.Config(orders)
+	check(t, once(t, w, cfg))
+	client := clientOf(t, w, cfg)
+	check(t, client.Pause(t.Context(), "orders"))
+	check(t, client.Forget(t.Context(), "orders"))
+	check(t, once(t, w, cfg))
+	awaitEvents(t, w, `{"id":"1"}`)
+
+	check(t, client.Resume(t.Context(), "orders"))
+	check(t, once(t, w, cfg))
+	awaitEvents(t, w, `{"id":"1"}`, `{"id":"1"}`)
 }
 
 // BenchmarkAddToThreeHundred measures from Apply until the new workflow's first event, with the default initialDelay of 1 s.

@@ -33,7 +33,8 @@ func (c *Client) Abandoned(ctx context.Context) ([]string, error) {
 }
 
 // Forget removes a workflow's checkpoints and consumers. Its events, rejects and notices stay. A workflow of that name
-// then starts from nothing. Forget fails while an instance runs the workflow.
+// then starts from nothing, but one that is configured and paused waits for Resume. Forget fails while an instance
+// runs the workflow.
 func (c *Client) Forget(ctx context.Context, workflow string) error {
 	holder, err := c.liveHolder(ctx, workflow)
 	if err != nil {
@@ -48,5 +49,7 @@ func (c *Client) Forget(ctx context.Context, workflow string) error {
 	if err := c.Store.RemoveProgress(ctx, workflow); err != nil {
 		return err
 	}
-	return c.updateWorkflow(ctx, workflow, func(w *checkpoint.Workflow) { *w = checkpoint.Workflow{Forgotten: true} })
+	return c.updateWorkflow(ctx, workflow, func(w *checkpoint.Workflow) {
+		*w = checkpoint.Workflow{Forgotten: true, Paused: w.Paused && c.Config.Declares(workflow)}
+	})
 }

@@ -212,12 +212,20 @@ func (s *supervisor) lead(stop context.Context) (err error) {
 		return err
 	}
 	defer func() {
-		if stop.Err() != nil {
+		if stop.Err() != nil || errors.Is(err, errPaused) {
 			lease.Release()
 		} else {
 			lease.ReleaseAfter(err)
 		}
 	}()
+	// A command writes the record and then looks for leases. So it either sees this lease, or is seen here.
+	record, err := s.client.Store.Workflow(stop, s.Name)
+	if err != nil {
+		return err
+	}
+	if record.Halted() {
+		return errPaused
+	}
 	defer s.limitStop(stop, lease)()
 	if s.standby {
 		s.log.Info("leading")

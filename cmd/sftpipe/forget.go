@@ -19,7 +19,8 @@ func newForget() *cobra.Command {
 		Short: "Remove a workflow's checkpoints, once confirmed",
 		Long: `Removes the checkpoints of a workflow that does not run, and a sink's consumer. Its events,
 rejects and notices stay. If the workflow runs again, it starts from nothing: a source
-delivers every file that it finds, and a sink numbers its files from 1.`,
+delivers every file that it finds, and a sink numbers its files from 1. A paused workflow
+that is still in the configuration stays paused.`,
 		Example:           "  sftpipe forget old-partner\n  sftpipe forget old-partner --yes",
 		Args:              needs("WORKFLOW"),
 		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
