@@ -1,15 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
-	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -40,19 +36,25 @@ With a URL it runs one source and needs no configuration file.`,
   sftpipe run sftp://shop@partner.example/outbox/ privateKeyFile=id_ed25519 ignoreHeaderLine=true`,
 		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := runConfig(cmd, args)
-			if err != nil {
-				return err
-			}
-			return runWorkflows(cmd, cfg, args, once)
+			return runWorkflows(cmd, args, once)
 		},
 	}
 	cmd.Flags().BoolVar(&once, "once", false, "take the files that are there, let the sinks drain, and exit; ignores schedules")
 	return cmd
 }
 
-func runWorkflows(cmd *cobra.Command, cfg *config.Config, args []string, once bool) (err error) {
+func runWorkflows(cmd *cobra.Command, args []string, once bool) (err error) {
 	defer runtime.KeepAlive(make([]byte, heapBallast))
+	load := func() (*config.Config, error) { return runConfig(cmd, args) }
+	var reloads *reloader
+	if !once {
+		reloads = newReloader(configPath(cmd, args), load)
+		defer reloads.close()
+	}
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
 	display := &progress{out: os.Stderr}
 	if once {
 		display = newProgress(os.Stderr)
@@ -78,8 +80,7 @@ func runWorkflows(cmd *cobra.Command, cfg *config.Config, args []string, once bo
 		defer server.Close()
 	}
 	if !once {
-		load := func() (*config.Config, error) { return runConfig(cmd, args) }
-		return runAndReload(cmd.Context(), reloader{connector: connector, load: load, path: cfg.File, log: log})
+		return reloads.runBeside(cmd.Context(), connector, log)
 	}
 	display.watch(func() (all []transfer) {
 		for _, w := range connector.Status() {
@@ -90,19 +91,6 @@ func runWorkflows(cmd *cobra.Command, cfg *config.Config, args []string, once bo
 		return all
 	}, func(t transfer) { logProgress(log.With("workflow", t.workflow), t.Transfer) })
 	return connector.Once(cmd.Context())
-}
-
-func runAndReload(ctx context.Context, r reloader) error {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	r.hangups = hangups
-
-	var reloading sync.WaitGroup
-	defer reloading.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	reloading.Go(func() { r.run(ctx) })
-	return r.connector.Run(ctx)
 }
 
 func logProgress(log *slog.Logger, t health.Transfer) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,15 @@ func loadConfig(cmd *cobra.Command) (*config.Config, error) {
 		return nil, usageError{err}
 	}
 	return cfg, nil
+}
+
+// configPath returns the file or folder that runConfig reads, or "" if there is none.
+func configPath(cmd *cobra.Command, args []string) string {
+	path := cmp.Or(cmd.Flag("config").Value.String(), config.DefaultFile)
+	if _, err := os.Stat(path); err != nil || isURL(args) {
+		return ""
+	}
+	return path
 }
 
 // isURL reports whether the arguments give a source by its URL, and not workflows by their names.
@@ -64,7 +74,8 @@ func workflowConfig(cmd *cobra.Command, args []string) (cfg *config.Config, work
 		cfg, err = runConfig(cmd, args[:end])
 		return cfg, config.URLWorkflow, args[end:], err
 	}
-	if cfg, err = loadConfig(cmd); err == nil {
+	cfg, err = loadConfig(cmd)
+	if err == nil {
 		_, err = cfg.Connection(args[0])
 	}
 	return cfg, args[0], args[1:], err
