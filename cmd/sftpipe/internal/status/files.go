@@ -66,7 +66,7 @@ func waitingOf(f *checkpoint.File, why string) health.Waiting {
 	return health.Waiting{Path: f.Path.String(), Why: why, Since: time.Unix(f.Updated, 0)}
 }
 
-// graceEnd is in the form that the page rewrites for its reader's zone.
+// graceEnd is in the form that the page and the printer rewrite for their readers.
 func graceEnd(f *checkpoint.File) string { return f.GraceUntil.Local().Format(time.RFC3339) }
 
 func (r *reading) failureOf(workflow string, f *checkpoint.File) Failure {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -78,6 +79,20 @@ func (p printer) when(t time.Time) string {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format(time.DateTime)
+}
+
+// timeInText finds a time in a sentence, where it is in RFC 3339 so that each reader can be shown its own zone.
+var timeInText = regexp.MustCompile(` \d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(Z|[+-]\d\d:\d\d)`)
+
+// why returns the reason why a file waits, with its times written like all others.
+func (p printer) why(f health.Waiting) string {
+	return timeInText.ReplaceAllStringFunc(f.Why, func(text string) string {
+		t, err := time.Parse(" "+time.RFC3339, text)
+		if err != nil {
+			return text
+		}
+		return " " + p.when(t)
+	})
 }
 
 func (p printer) row(w Workflow) {
@@ -199,16 +214,16 @@ func (p printer) files(w Workflow) {
 	}
 	for _, f := range heading(p, "Waiting", w.Waiting, moreByCheck) {
 		if f.Since.IsZero() {
-			p.line("    %s\t%s", readable(f.Path), f.Why)
+			p.line("    %s\t%s", readable(f.Path), p.why(f))
 		} else {
-			p.line("    %s\t%s (for %s)", readable(f.Path), f.Why, roughly(p.now.Sub(f.Since)))
+			p.line("    %s\t%s (for %s)", readable(f.Path), p.why(f), roughly(p.now.Sub(f.Since)))
 		}
 	}
 	for _, f := range heading(p, "Watched in case the upload resumes", w.Watched.cut(p.recent), "the latest") {
-		p.line("    %s\t%s", readable(f.Path), f.Why)
+		p.line("    %s\t%s", readable(f.Path), p.why(f))
 	}
 	for _, f := range heading(p, "Skipped", w.Skipped.cut(p.recent), moreByCheck) {
-		p.line("    %s\t%s", readable(f.Path), f.Why)
+		p.line("    %s\t%s", readable(f.Path), p.why(f))
 	}
 	for _, f := range heading(p, "Done", w.Done.cut(p.recent), moreByHistory) {
 		p.line("    %s\t%s\t%s", p.when(f.Time), f.Path.Readable(), outcomeOf(f))

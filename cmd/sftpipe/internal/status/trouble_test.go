@@ -109,7 +109,8 @@ func TestFilesInTheirUploadGrace(t *testing.T) {
 		}
 	}
 	awaitPrinted(t, readerOf(t, w, Options{Config: cfg}), `^orders +source +stopped +- +1 +0 `,
-		`held.csv +its end waits for uploadGrace until \S+: its last row has no line end`, `moved.csv +is watched for more bytes until`)
+		`held.csv +its end waits for uploadGrace until [-\d :]+: its last row has no line end`,
+		`moved.csv +is watched for more bytes until [-\d ]*`+until.Format(time.TimeOnly)+`$`)
 }
 
 // manyWorkflows returns a configuration of sources that are led, and have each had 30 files.
