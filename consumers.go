@@ -41,7 +41,7 @@ func (c *Client) sinkConsumers(ctx context.Context) ([]sinkConsumer, error) {
 }
 
 func (c *Client) usedStreams(ctx context.Context) ([]string, error) {
-	var names, subjects []string
+	var names []string
 	workflows, err := c.Store.Workflows(ctx)
 	if err != nil {
 		return nil, err
@@ -55,13 +55,7 @@ func (c *Client) usedStreams(ctx context.Context) ([]string, error) {
 			names = append(names, record.Stream.Name)
 		}
 	}
-	for _, source := range c.Config.Sources {
-		subjects = append(subjects, source.Subject.SubjectPattern(source.Name))
-	}
-	for _, sink := range c.Config.Sinks {
-		subjects = append(subjects, sink.Subject)
-	}
-	for _, subject := range subjects {
+	for _, subject := range c.subjects() {
 		streams, err := c.Broker.Overlapping(ctx, subject)
 		if err != nil {
 			return nil, err

@@ -120,7 +120,7 @@ func (c *Client) checkNothingIsNewer(ctx context.Context, b *Backup) error {
 		return fmt.Errorf("the broker has checkpoints of %s, which may be newer, %s", workflows[0], advice)
 	}
 	for _, info := range b.Streams {
-		stream, err := c.findStream(ctx, info.Config.Name)
+		stream, err := c.Broker.StreamIfAny(ctx, info.Config.Name)
 		if err != nil {
 			return err
 		}
@@ -140,15 +140,6 @@ func (c *Client) checkNothingIsNewer(ctx context.Context, b *Backup) error {
 	return nil
 }
 
-// findStream returns nil if there is no such stream.
-func (c *Client) findStream(ctx context.Context, name string) (*broker.Stream, error) {
-	stream, err := c.Broker.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, nil
-	}
-	return stream, err
-}
-
 // isUnchanged reports whether a stream is the one that was backed up, and has had no message since.
 func isUnchanged(stream *broker.Stream, then *jetstream.StreamInfo) bool {
 	return stream.Info.Created.Equal(then.Created) && stream.Info.State.LastSeq == then.State.LastSeq
@@ -156,7 +147,7 @@ func isUnchanged(stream *broker.Stream, then *jetstream.StreamInfo) bool {
 
 // sourceThatPublishedSince names a source whose subject has had an event since a stream was as described, or returns "".
 func (c *Client) sourceThatPublishedSince(ctx context.Context, then *jetstream.StreamInfo) (string, error) {
-	stream, err := c.findStream(ctx, then.Config.Name)
+	stream, err := c.Broker.StreamIfAny(ctx, then.Config.Name)
 	if stream == nil {
 		return "", err
 	}
@@ -182,7 +173,7 @@ func (c *Client) sourceThatPublishedSince(ctx context.Context, then *jetstream.S
 
 // restoreStream keeps a stream that is unchanged, and replaces one that is empty or that an interrupted restore has left.
 func (c *Client) restoreStream(ctx context.Context, b *Backup, info *jetstream.StreamInfo) (stream *broker.Stream, err error) {
-	stream, err = c.findStream(ctx, info.Config.Name)
+	stream, err = c.Broker.StreamIfAny(ctx, info.Config.Name)
 	if err != nil || stream != nil && isUnchanged(stream, info) {
 		return stream, err
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/broker"
@@ -90,7 +89,7 @@ func (s *Session) recover(ctx context.Context) error {
 
 // readBack raises r.Stored to the last event in the stream. It reports false if later ones may have left the stream.
 func (s *Session) readBack(ctx context.Context, r *checkpoint.Repair) (certain bool, err error) {
-	stream, err := s.findStream(ctx, r.Floor.Stream)
+	stream, err := s.opts.Broker.StreamIfAny(ctx, r.Floor.Stream)
 	if stream == nil {
 		return r.Stored == r.Last, err
 	}
@@ -123,13 +122,4 @@ func (s *Session) readBack(ctx context.Context, r *checkpoint.Repair) (certain b
 	state := now.Info.State
 	noneLeft := stream.Info.State.LastSeq == after || state.FirstSeq <= after+1 && state.NumDeleted == 0
 	return r.Stored == r.Last || sameStream && noneLeft, nil
-}
-
-// findStream returns nil for a stream that no longer exists.
-func (s *Session) findStream(ctx context.Context, name string) (*broker.Stream, error) {
-	stream, err := s.opts.Broker.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, nil
-	}
-	return stream, err
 }

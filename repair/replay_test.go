@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
 
@@ -61,5 +63,22 @@ func TestASinkWritesEachFileAgain(t *testing.T) {
 			_, err = client.ReplaySink(t.Context(), "export", first.Path)
 			w.wantError(err, "cannot be written again")
 		})
+	}
+}
+
+func TestASinkThatNamesItsSubjectAsStoredWritesAFileAgain(t *testing.T) {
+	w := newWorld(t)
+	w.NATS.Create(jetstream.StreamConfig{
+		Name: "S", Subjects: []string{"files.>"}, SubjectTransform: &jetstream.SubjectTransformConfig{Source: ">", Destination: "eu.>"},
+	})
+	_, err := w.NATS.JS.Publish(t.Context(), "files.orders", []byte("a"))
+	w.check(err)
+	const export = "sinks: {export: {url: SFTP/out/, subject: eu.files.orders, stream: S}}"
+	w.once(export)
+	w.SFTP.Remove("out/export-000001.txt")
+	_, err = w.client(export).ReplaySink(t.Context(), "export", "export-000001.txt")
+	w.check(err)
+	if got := string(w.SFTP.Read("out/export-000001.txt")); got != "a\n" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -204,7 +204,7 @@ func (s *Session) rememberCorrection(ctx context.Context, r *checkpoint.Repair) 
 }
 
 func (s *Session) deleteRejects(ctx context.Context, rejects checkpoint.RepairedRejects) error {
-	stream, err := s.findStream(ctx, rejects.Stream)
+	stream, err := s.opts.Broker.StreamIfAny(ctx, rejects.Stream)
 	if stream == nil {
 		return err
 	}

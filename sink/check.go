@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -11,6 +12,11 @@ import (
 	"github.com/sftpipe/sftpipe/sink/internal/feed"
 	"github.com/sftpipe/sftpipe/sink/internal/rotate"
 )
+
+// FindStream returns the stream that a sink reads. The error is broker.ErrNoStream if there is none yet.
+func FindStream(ctx context.Context, b *broker.Broker, cfg *config.Sink) (*broker.Stream, error) {
+	return feed.FindStream(ctx, b, cfg)
+}
 
 // CheckStream returns a *broker.StreamConfigError if a stream cannot keep a sink's events until they are in a finished
 // file. The warnings name other ways in which the sink may miss some.

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/broker"
@@ -34,12 +32,12 @@ func (s *Sink) Replay(ctx context.Context, session *repair.Session, name wire.Pa
 	if err != nil {
 		return written, err
 	}
-	stream, err := s.deps.Broker.Stream(ctx, written.Stream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return written, fmt.Errorf("%s cannot be written again: the stream %s is gone", name.Readable(), wire.Line(written.Stream))
-	}
+	stream, err := s.deps.Broker.StreamIfAny(ctx, written.Stream)
 	if err != nil {
 		return written, err
+	}
+	if stream == nil {
+		return written, fmt.Errorf("%s cannot be written again: the stream %s is gone", name.Readable(), wire.Line(written.Stream))
 	}
 	// The same temporary name each time, so that a replay overwrites what an interrupted one has left.
 	tag := sha256.Sum256([]byte(name))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -13,6 +15,7 @@ import (
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/health"
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
@@ -164,29 +167,39 @@ func checkSinkStreams(ctx context.Context, out io.Writer, client *sftpipe.Client
 	if client.Broker == nil {
 		return nil
 	}
-	streams, err := client.Broker.Overlapping(ctx, cfg.Subject)
-	if err != nil {
-		return err
-	}
 	var names []string
-	for _, stream := range streams {
-		names = append(names, stream.Name())
+	stream, err := sink.FindStream(ctx, client.Broker, cfg)
+	switch {
+	case errors.Is(err, broker.ErrNoStream):
+		fmt.Fprintln(out, " ", describeMissingStream(client.Config, cfg))
+	case err != nil:
+		return err
+	default:
+		names = []string{stream.Name()}
 		fmt.Fprintf(out, "  events on %s are in the stream %s\n", cfg.Subject, stream.Name())
-		if cfg.Stream != "" && cfg.Stream != stream.Name() {
-			continue
-		}
 		warnings, err := sink.CheckStream(cfg, stream)
 		if err != nil {
 			return err
 		}
 		printWarnings(out, warnings)
 	}
-	if len(streams) == 0 {
-		fmt.Fprintf(out, "  no stream takes %s yet; the sink waits until a source or an operator creates one\n", cfg.Subject)
-	}
 	found, err := client.Broker.CheckSink(ctx, cfg.Name, names, client.Config.Checkpoint.Bucket)
 	printWarnings(out, found.Warnings)
 	return err
+}
+
+// describeMissingStream says who will create a sink's stream.
+func describeMissingStream(all *config.Config, cfg *config.Sink) string {
+	for _, name := range slices.Sorted(maps.Keys(all.Sources)) {
+		events := all.Sources[name].Events()
+		if all.NATS.AutoProvision && broker.Overlaps(events.Subject, cfg.Subject) && (cfg.Stream == "" || cfg.Stream == events.Stream) {
+			return fmt.Sprintf("events on %s will be in the stream %s, which the source %s creates", cfg.Subject, events.Stream, name)
+		}
+	}
+	if cfg.Stream != "" {
+		return fmt.Sprintf("there is no stream %s yet; the sink waits until a source or an operator creates it", cfg.Stream)
+	}
+	return fmt.Sprintf("no stream takes %s yet; the sink waits until a source or an operator creates one", cfg.Subject)
 }
 
 func checkSinkServer(ctx context.Context, out io.Writer, client *sftpipe.Client, cfg *config.Sink) error {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,11 +51,10 @@ func (c *historyCommand) query() (q history.Query, err error) {
 		return q, usageError{fmt.Errorf("--name: %w", err)}
 	}
 	if c.since != "" {
-		age, err := config.ParseDuration(c.since)
-		if err != nil || age <= 0 {
-			return q, usageError{errors.New("--since must be a time like 12h or 7d, above zero")}
+		q.Since, err = history.ParseSince(c.since)
+		if err != nil {
+			return q, usageError{fmt.Errorf("--since %w", err)}
 		}
-		q.Since = time.Now().Add(-age)
 	}
 	return q, nil
 }

@@ -60,9 +60,10 @@ func request(cmd *cobra.Command, args []string, replay bool) error {
 	}
 	connect, ask := sftpipe.Visit, askRetry
 	if replay {
-		if connect, ask = sftpipe.Provision, askReplay; len(operands) == 0 {
+		if len(operands) == 0 {
 			return usageError{errors.New("PATH is missing")}
 		}
+		connect, ask = sftpipe.Provision, askReplay
 	}
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	client, err := connect(ctx, cfg, clientOptions(cmd, cfg))

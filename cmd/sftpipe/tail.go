@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sftpipe/sftpipe"
+	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/history"
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/backoff"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
@@ -35,11 +36,14 @@ type tailCommand struct {
 }
 
 // topic is a subject, and the stream that holds it if the configuration says.
-type topic struct{ subject, stream string }
+type topic struct {
+	subject, stream string
+	ofSink          bool
+}
 
 type cursorKey struct {
-	topic
-	created int64
+	filter, stream string
+	created        int64
 }
 
 func newTail() *cobra.Command {
@@ -74,15 +78,15 @@ func (c *tailCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if cmd.Flag("since").Changed {
-		since, err := config.ParseDuration(c.since)
-		if err != nil || since <= 0 {
-			return usageError{errors.New("--since must be a time like 12h or 7d, above zero")}
+		c.from, err = history.ParseSince(c.since)
+		if err != nil {
+			return usageError{fmt.Errorf("--since %w", err)}
 		}
-		c.from = time.Now().Add(-since)
 	}
 	limited := cmd.Flag("last").Changed
 	if !limited && c.from.IsZero() && isTerminal(os.Stdout) {
-		c.last, limited = screenful, true
+		c.last = screenful
+		limited = true
 	}
 	ctx, hints := cmd.Context(), cmd.ErrOrStderr()
 	client, err := sftpipe.Visit(ctx, cfg, sftpipe.Options{Logger: newLogger(hints, cfg)})
@@ -90,7 +94,8 @@ func (c *tailCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer client.Close()
-	c.printer, c.cursors = newMessagePrinter(cmd.OutOrStdout(), c.json), map[cursorKey]uint64{}
+	c.printer = newMessagePrinter(cmd.OutOrStdout(), c.json)
+	c.cursors = map[cursorKey]uint64{}
 	topics := c.topics(cfg, name)
 	switch err := c.printNew(ctx, client.Broker, topics, limited); {
 	case ctx.Err() != nil:
@@ -125,17 +130,13 @@ func (c *tailCommand) topics(cfg *config.Config, name string) (topics []topic) {
 	if source := cfg.Sources[name]; source != nil {
 		return []topic{{subject: source.Subject.SubjectPattern(name)}}
 	}
-	return []topic{{cfg.Sinks[name].Subject, cfg.Sinks[name].Stream}}
+	return []topic{{subject: cfg.Sinks[name].Subject, stream: cfg.Sinks[name].Stream, ofSink: true}}
 }
 
 // keepUp prints what comes until ctx ends, and outlasts a broker's absence.
 func (c *tailCommand) keepUp(ctx context.Context, b *broker.Broker, topics []topic, hints io.Writer) error {
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(followEvery):
-		}
+	failing := false
+	for backoff.Sleep(ctx, followEvery) == nil {
 		err := c.printNew(ctx, b, topics, false)
 		if c.printer.err != nil {
 			return c.printer.err
@@ -145,6 +146,7 @@ func (c *tailCommand) keepUp(ctx context.Context, b *broker.Broker, topics []top
 		}
 		failing = err != nil
 	}
+	return nil
 }
 
 func (c *tailCommand) printNew(ctx context.Context, b *broker.Broker, topics []topic, limited bool) error {
@@ -154,7 +156,11 @@ func (c *tailCommand) printNew(ctx context.Context, b *broker.Broker, topics []t
 			return err
 		}
 		for _, stream := range streams {
-			err := c.printStream(ctx, stream, stream.StoredAs(t.subject), limited)
+			filter := stream.StoredAs(t.subject)
+			if t.ofSink {
+				filter = stream.SinkFilter(t.subject)
+			}
+			err := c.printStream(ctx, stream, filter, limited)
 			if flushErr := c.printer.flush(); flushErr != nil {
 				return flushErr
 			} else if err != nil {
@@ -166,10 +172,11 @@ func (c *tailCommand) printNew(ctx context.Context, b *broker.Broker, topics []t
 }
 
 func (c *tailCommand) printStream(ctx context.Context, stream *broker.Stream, subject string, limited bool) (err error) {
-	key := cursorKey{topic{subject, stream.Name()}, stream.Info.Created.UnixNano()}
+	key := cursorKey{filter: subject, stream: stream.Name(), created: stream.Info.Created.UnixNano()}
 	after, known := c.cursors[key]
 	if !known && !c.from.IsZero() {
-		if after, err = stream.Before(ctx, subject, c.from); err != nil {
+		after, err = stream.Before(ctx, subject, c.from)
+		if err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,15 @@ func (b *Broker) Stream(ctx context.Context, name string) (*Stream, error) {
 	return &Stream{Info: s.CachedInfo(), broker: b}, nil
 }
 
+// StreamIfAny is Stream, but returns nil if there is no such stream.
+func (b *Broker) StreamIfAny(ctx context.Context, name string) (*Stream, error) {
+	stream, err := b.Stream(ctx, name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, nil
+	}
+	return stream, err
+}
+
 // fromLeader refuses the answer of any other replica. They answer while there is no leader, and one that lags would
 // have a recovery stop short, or a sink take the stream to have gone backwards.
 func fromLeader(info *jetstream.StreamInfo) error {

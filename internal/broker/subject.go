@@ -59,6 +59,19 @@ func (s *Stream) StoredAs(subject string) string {
 	return transformSubject(subject, transform.Source, transform.Destination)
 }
 
+// SinkFilter returns the filter for a sink's subject, which may be given as it is published or as it is stored.
+func (s *Stream) SinkFilter(subject string) string {
+	transform := s.Info.Config.SubjectTransform
+	if transform == nil {
+		return subject
+	}
+	source := cmp.Or(transform.Source, ">")
+	if Covers(source, subject) && !Overlaps(s.StoredAs(source), subject) {
+		return s.StoredAs(subject)
+	}
+	return subject
+}
+
 // storedAsOneOf is StoredAs with one filter for each partition, if the transform has any.
 func (s *Stream) storedAsOneOf(subject string) []string {
 	transform := s.Info.Config.SubjectTransform

@@ -105,7 +105,7 @@ func Open(ctx context.Context, o Options) (*Feed, error) {
 	f := &Feed{
 		broker:  o.Broker,
 		stream:  o.Stream,
-		filter:  storedFilter(o.Stream, record.Stream.Subject),
+		filter:  o.Stream.SinkFilter(record.Stream.Subject),
 		floor:   record.Stream.Floor,
 		resumed: record.Through.Sequence,
 		seen:    record.ReadAfter(),

@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -34,11 +33,12 @@ func FindStream(ctx context.Context, b *broker.Broker, cfg *config.Sink) (*broke
 			"the subject %s is spread over the streams %s and %s, and a sink reads one: narrow the subject, or set stream",
 			subject, found[0].Name(), found[1].Name())}
 	}
-	stream, err := b.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, fmt.Errorf("%w is named %s: create it, or correct stream", broker.ErrNoStream, name)
-	} else if err != nil {
+	stream, err := b.StreamIfAny(ctx, name)
+	if err != nil {
 		return nil, err
+	}
+	if stream == nil {
+		return nil, fmt.Errorf("%w is named %s: create it, or correct stream", broker.ErrNoStream, name)
 	}
 	if !holdsUnlistedSubjects(stream.Info.Config) && !slices.ContainsFunc(found, func(s *broker.Stream) bool { return s.Name() == name }) {
 		return nil, &broker.StreamConfigError{Reason: fmt.Sprintf(
@@ -49,19 +49,6 @@ func FindStream(ctx context.Context, b *broker.Broker, cfg *config.Sink) (*broke
 
 func holdsUnlistedSubjects(c jetstream.StreamConfig) bool {
 	return c.Mirror != nil || len(c.Sources) > 0 || c.SubjectTransform != nil
-}
-
-// storedFilter returns the filter for a sink's subject, which may be given as it is published or as it is stored.
-func storedFilter(stream *broker.Stream, subject string) string {
-	transform := stream.Info.Config.SubjectTransform
-	if transform == nil {
-		return subject
-	}
-	source := cmp.Or(transform.Source, ">")
-	if broker.Covers(source, subject) && !broker.Overlaps(stream.StoredAs(source), subject) {
-		return stream.StoredAs(subject)
-	}
-	return subject
 }
 
 // MissedSubjects returns a filter for the events that are published on a part of the sink's subject and stored outside
@@ -102,7 +89,7 @@ func Locate(ctx context.Context, stream *broker.Stream, cfg *config.Sink, record
 		}
 		return was, through, nil
 	}
-	sequence, err := stream.Before(ctx, storedFilter(stream, cfg.Subject), through.Time.Add(time.Nanosecond))
+	sequence, err := stream.Before(ctx, stream.SinkFilter(cfg.Subject), through.Time.Add(time.Nanosecond))
 	if err != nil {
 		return was, through, err
 	}
@@ -127,6 +114,6 @@ func sameSequences(ctx context.Context, stream *broker.Stream, record checkpoint
 	if through.Sequence < max(state.FirstSeq, 1) || through.Time.IsZero() || !state.LastTime.After(through.Time) {
 		return true, nil
 	}
-	m, err := stream.Next(ctx, storedFilter(stream, record.Stream.Subject), through.Sequence-1)
+	m, err := stream.Next(ctx, stream.SinkFilter(record.Stream.Subject), through.Sequence-1)
 	return m == nil || m.Sequence != through.Sequence || !m.Time.After(through.Time), err
 }

@@ -54,7 +54,7 @@ func (f File) each(ctx context.Context, visit func(*broker.Stored) error) error 
 	if n.FirstSequence == 0 {
 		return nil
 	}
-	return f.Stream.Until(n.LastSequence).Each(ctx, f.Stream.StoredAs(n.Subject), n.FirstSequence-1, func(m *broker.Stored) error {
+	return f.Stream.Until(n.LastSequence).Each(ctx, f.Stream.SinkFilter(n.Subject), n.FirstSequence-1, func(m *broker.Stored) error {
 		if m.Time.After(n.Time) {
 			return nil
 		}

@@ -2,7 +2,6 @@ package status
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,10 +17,8 @@ func Streams(ctx context.Context, b *broker.Broker, subject, name string) ([]*br
 	if name == "" {
 		return b.Overlapping(ctx, subject)
 	}
-	stream, err := b.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, nil
-	} else if err != nil {
+	stream, err := b.StreamIfAny(ctx, name)
+	if stream == nil {
 		return nil, err
 	}
 	return []*broker.Stream{stream}, nil
@@ -35,7 +32,8 @@ func sinkLag(ctx context.Context, client *sftpipe.Client, sink *config.Sink) (la
 	}
 	var record checkpoint.Sink
 	if client.Store != nil {
-		if record, _, err = client.Store.Sink(sink.Name).Load(ctx); err != nil {
+		record, _, err = client.Store.Sink(sink.Name).Load(ctx)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -43,16 +41,13 @@ func sinkLag(ctx context.Context, client *sftpipe.Client, sink *config.Sink) (la
 	if record.Stream.Name != stream.Name() && sink.Deliver == config.DeliverNew {
 		return 0, nil
 	}
-	filter := stream.StoredAs(sink.Subject)
+	filter := stream.SinkFilter(sink.Subject)
 	if stream.Info.Config.Retention != jetstream.LimitsPolicy {
 		return unacknowledged(ctx, client, stream, sink.Name, filter)
 	}
 	var after uint64
 	if record.Stream.Name == stream.Name() && record.Stream.Created.Equal(stream.Info.Created) {
-		after = record.Through.Sequence
-		for _, d := range record.Relay.Unfinished {
-			after = min(after, d.First-1)
-		}
+		after = record.ReadAfter()
 	}
 	lag, err = stream.Count(ctx, filter, after)
 	for _, f := range record.Sealed.Files {

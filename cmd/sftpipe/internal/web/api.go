@@ -13,7 +13,6 @@ import (
 
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/history"
 	"github.com/sftpipe/sftpipe/cmd/sftpipe/internal/status"
-	"github.com/sftpipe/sftpipe/config"
 	"github.com/sftpipe/sftpipe/internal/broker"
 	"github.com/sftpipe/sftpipe/internal/wire"
 )
@@ -202,11 +201,10 @@ func (s *Server) getHistory(ctx context.Context, query url.Values) (page history
 	}
 	var since time.Time
 	if text := query.Get("since"); text != "" {
-		age, err := config.ParseDuration(text)
-		if err != nil || age <= 0 {
-			return page, badRequest("since must be a time like 12h or 7d, above zero")
+		since, err = history.ParseSince(text)
+		if err != nil {
+			return page, badRequest("since %v", err)
 		}
-		since = time.Now().Add(-age)
 	}
 	q, err := s.parseSearch(ctx, query)
 	if err != nil {
