@@ -15,6 +15,7 @@ import (
 
 // The example is built as a module of its own, where the compiler refuses any internal package.
 func TestAProgramOutsideTheModuleRunsTheLibrary(t *testing.T) {
+	t.Parallel()
 	here, err := os.Getwd()
 	check(t, err)
 	read := func(name string) string {

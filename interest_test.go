@@ -59,12 +59,13 @@ func TestAFileWaitsForAConsumerAndRepeatsNothing(t *testing.T) {
 	// A stream that has forgotten the first event's id would take it again.
 	const shortestWindow = 100 * time.Millisecond
 	w.NATS.Create(jetstream.StreamConfig{Name: "S", Subjects: []string{"orders.*"}, Retention: jetstream.InterestPolicy, Duplicates: shortestWindow})
-	time.Sleep(3 * shortestWindow)
+	w.NATS.AwaitForgottenIDs("orders.probe")
+	const probes = 2
 	south := consume("south")
 	w.Run(cfg)
 	await("the file to be moved and consumed", func() bool { return w.SFTP.Has("in/done/a.csv") && south.Load() == 1 && north.Load() >= 2 })
 	stream, err := w.NATS.JS.Stream(t.Context(), "S")
-	if err != nil || stream.CachedInfo().State.LastSeq != 3 {
+	if err != nil || stream.CachedInfo().State.LastSeq != 3+probes {
 		t.Errorf("three records have become %+v, %v", stream.CachedInfo().State, err)
 	}
 }

@@ -26,6 +26,7 @@ func onceWithLog(t *testing.T, w *apptest.World, workflows string, settings ...s
 }
 
 func TestOnceDoesNotTryAHeldBatchAgain(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.NATS.Create(jetstream.StreamConfig{Name: "FILES", Subjects: []string{"files"}})
 	if _, err := w.NATS.JS.PublishMsg(t.Context(), &nats.Msg{Subject: "files", Data: []byte("x"), Header: nats.Header{
@@ -40,6 +41,7 @@ func TestOnceDoesNotTryAHeldBatchAgain(t *testing.T) {
 }
 
 func TestOnceDialsASinksServerAsOftenAsItIsTold(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.NATS.Create(jetstream.StreamConfig{Name: "FILES", Subjects: []string{"files"}})
 	w.SFTP.Stop()
@@ -50,6 +52,7 @@ func TestOnceDialsASinksServerAsOftenAsItIsTold(t *testing.T) {
 }
 
 func TestOnceSaysThatARunWaitsForItsDeadline(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	_, err := onceWithLog(t, w, `sources: {orders: {url: SFTP/in/, QUICK, batch: {expect: "*.csv", deadline: 1h}}}`)
@@ -59,6 +62,7 @@ func TestOnceSaysThatARunWaitsForItsDeadline(t *testing.T) {
 }
 
 func TestStreamsThatAreMissingAreLoggedOnce(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	if _, err := w.NATS.JS.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "sftpipe"}); err != nil {
 		t.Fatal(err)

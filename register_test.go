@@ -30,6 +30,7 @@ func wantRefusal(t *testing.T, err error, words ...string) {
 }
 
 func TestAWorkflowThatLostItsCheckpointsDoesNotStart(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	cfg := w.Config(orders + "sinks: {export: {url: SFTP/out/, subject: files.orders}}")
@@ -48,6 +49,7 @@ func TestAWorkflowThatLostItsCheckpointsDoesNotStart(t *testing.T) {
 }
 
 func TestAURLBesideAUsedDataDirIsRefused(t *testing.T) {
+	t.Parallel()
 	w, dataDir := apptest.New(t), "SFTPIPE_NATS_DATA_DIR="+t.TempDir()
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	embedded, err := config.Parse([]byte(w.Expand(orders)), []string{dataDir, "SFTPIPE_NATS_LISTEN=127.0.0.1:0"})
@@ -57,6 +59,7 @@ func TestAURLBesideAUsedDataDirIsRefused(t *testing.T) {
 }
 
 func TestANewNameForTheSameFeedIsRefused(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	check(t, once(t, w, w.Config(orders)))
@@ -64,6 +67,7 @@ func TestANewNameForTheSameFeedIsRefused(t *testing.T) {
 }
 
 func TestANewWorkflowMayShareAStream(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	w.SFTP.Put("other/a.csv", []byte("id\n2\n"))

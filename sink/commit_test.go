@@ -66,6 +66,7 @@ func (w *world) shareStream() {
 }
 
 func TestKilledAfterEveryStep(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.shareStream()
 		s := w.sink(sorting)
@@ -98,7 +99,8 @@ func TestNoticesAndRejectsAreStoredOnceBeyondTheDuplicateWindow(t *testing.T) {
 	verify, s := w.round(1), w.sink(sorting)
 	for _, at := range []step{stepClose, stepSeal, stepFinish} {
 		w.killAfterStart(s, at)
-		time.Sleep(300 * time.Millisecond) // the shortest duplicate window passes
+		w.nats.AwaitForgottenIDs(wire.NoticeSubject("other", wire.FileWritten))
+		w.nats.AwaitForgottenIDs(wire.RejectSubject("other"))
 	}
 	w.once(sorting)
 	verify(w.collect())
@@ -128,6 +130,7 @@ func TestEveryAnswerOfTheServerIsLost(t *testing.T) {
 
 // The old leader is not even told that it has lost its lease, so only the checkpoint and the names fence it.
 func TestLeaderWakesAfterItsSuccessor(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.shareStream()
 		steps := []step{stepList, stepCreate, stepReject, stepClose, stepSeal, stepRename, stepMark, stepNotice, stepFinish}
@@ -159,6 +162,7 @@ func TestLeaderWakesAfterItsSuccessor(t *testing.T) {
 }
 
 func TestNothingIsAcknowledgedBeforeItsRename(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.publish("a", "b")
 		w.sftp.OnRequest(func(r sftptest.Request) error {
@@ -295,6 +299,7 @@ func TestStopDoesNotWaitForAServerThatHangs(t *testing.T) {
 }
 
 func TestBrokerRestartsUnderAnOpenFile(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.publish("a", "b", "c")
 		s, done := w.sink("rotateEvents: 2"), make(chan error, 1)

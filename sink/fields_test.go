@@ -20,6 +20,7 @@ import (
 )
 
 func TestTotalsSurviveAKill(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		const options = `fileName: o.csv, rotateSchedule: "0 0 1 1 *", fields: {amount: decimal}, trailer: "T;${count};${sum:amount}",` +
 			`filterRecord: "${json.test} != true"`

@@ -25,6 +25,7 @@ import (
 func list(items ...string) []string { return items }
 
 func TestOptions(t *testing.T) {
+	t.Parallel()
 	const row = `{"a":1,"b":"=x"}`
 	for options, c := range map[string]struct{ events, files, rejects []string }{
 		"rotateEvents: 2":                  {list("a", "b", "c"), list("export-000001.txt=a\nb\n", "export-000002.txt=c\n"), nil},
@@ -214,6 +215,7 @@ func TestRestartDoesNotCutAWindow(t *testing.T) {
 }
 
 func TestManySortedFiles(t *testing.T) {
+	t.Parallel()
 	const maxFiles = 256
 	for _, options := range list(`fileName: "${json.to}.txt"`, `fileName: "${json.to}.txt.gz"`, `fileName: "${json.to}.txt", maxRequests: 1`) {
 		t.Run(options, func(t *testing.T) {

@@ -42,6 +42,7 @@ func again(m *nats.Msg) *nats.Msg {
 }
 
 func TestRelayKilledAfterEveryStep(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		s := w.sink(binary)
 		if w.stream.Retention == jetstream.InterestPolicy {
@@ -89,6 +90,7 @@ func TestRelayRemovesTheOldMarkerFirst(t *testing.T) {
 }
 
 func TestRelayHoldsABatchBehindADamagedFile(t *testing.T) {
+	t.Parallel()
 	for words, damage := range map[string]func([]*nats.Msg) []*nats.Msg{
 		"SHA-256":            func(c []*nats.Msg) []*nats.Msg { c[1].Data = []byte("x"); return c },
 		"chunk 2 is missing": func(c []*nats.Msg) []*nats.Msg { return slices.Delete(c, 1, 2) },

@@ -112,6 +112,7 @@ func TestValuesThatLookLikeADialectAreReadBack(t *testing.T) {
 
 // The receiver takes each file before the sink's next request, and then the sink dies, so that it cannot know.
 func TestReceiverTakesEachFileAsItAppears(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(_ *testing.T, w *world) {
 		w.shareStream()
 		var mu sync.Mutex // guards collected, and the folder from two receivers

@@ -27,6 +27,7 @@ func (w *world) refuse(ops ...sftptest.Op) {
 }
 
 func TestTheAdviceAfterARefusedRenameWorks(t *testing.T) {
+	t.Parallel()
 	for _, removes := range []bool{true, false} {
 		t.Run(fmt.Sprint("removes=", removes), func(t *testing.T) {
 			t.Parallel()
@@ -109,6 +110,7 @@ func awaitQueue(t *testing.T, s *testSink, n int, then func(step) error) {
 }
 
 func TestFilesOverlapAndGetTheirNamesInOrder(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		const n = 20
 		w.publish(numbers(n)...)
@@ -161,6 +163,7 @@ func TestKilledAtEveryStepOfOverlappingFiles(t *testing.T) {
 }
 
 func TestTroubleWithOneOfSeveralFilesHoldsUpOnlyLaterOnes(t *testing.T) {
+	t.Parallel()
 	const n, name = 8, "out/export-000006.txt"
 	for what, c := range map[string]struct {
 		at      step
@@ -207,6 +210,7 @@ func TestTroubleWithOneOfSeveralFilesHoldsUpOnlyLaterOnes(t *testing.T) {
 }
 
 func TestFewOpenFiles(t *testing.T) {
+	t.Parallel()
 	fill := strings.Repeat("x", large)
 	for _, limit := range []int{1, 3} {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
@@ -243,6 +247,7 @@ func TestFewOpenFiles(t *testing.T) {
 }
 
 func TestSealedFilesFollowTheURL(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		options string
 		publish func(*world)
@@ -332,6 +337,7 @@ func (w *world) taken() (contents []string) {
 }
 
 func TestTemporaryFileThatIsRemovedOnceIsWrittenAgain(t *testing.T) {
+	t.Parallel()
 	for _, at := range []step{stepClose, stepRename} {
 		t.Run(string(at), func(t *testing.T) {
 			t.Parallel()

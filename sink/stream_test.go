@@ -23,6 +23,7 @@ import (
 func gap(first, last uint64) wire.Gap { return wire.Gap{FirstSequence: first, LastSequence: last} }
 
 func TestPurgeUnderAnOpenFileIsToldOnce(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.publish("a", "b", "c")
 		s := w.sink("rotateEvents: 2")
@@ -66,6 +67,7 @@ func TestEventsExpireWhileTheSinkIsBusy(t *testing.T) {
 }
 
 func TestOtherSubjectsAreNoGap(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.shareStream()
 		w.publish("a")
@@ -81,6 +83,7 @@ func TestOtherSubjectsAreNoGap(t *testing.T) {
 }
 
 func TestRecreatedStream(t *testing.T) {
+	t.Parallel()
 	eachRetention(t, func(t *testing.T, w *world) {
 		w.publish("1", "bad")
 		w.once("fileName: o.ndjson")
@@ -185,6 +188,7 @@ func TestLateConsumerOfADeposedRunIsDeleted(t *testing.T) {
 
 // Not parallel: under the race detector the server needs a core to hand over the largest event within broker.RequestTimeout.
 func TestEventsOfEverySizeFlow(t *testing.T) {
+	t.Parallel()
 	w := &world{t: t, sftp: sftptest.Start(t, sftptest.Options{}), nats: natstest.Start(t, func(o *server.Options) {
 		o.MaxPayload, o.JetStreamLimits.MaxRequestBatch = 16<<20, 100
 	})}
@@ -265,6 +269,7 @@ func TestSinksOfRejectsAndNoticesDoNotFeedThemselves(t *testing.T) {
 }
 
 func TestSubjectTransform(t *testing.T) {
+	t.Parallel()
 	for _, options := range list("subject: orders.new", "subject: eu.orders.new, stream: ORDERS") {
 		t.Run(options, func(t *testing.T) {
 			t.Parallel()

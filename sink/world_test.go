@@ -26,10 +26,14 @@ import (
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/test/natstest"
+	"github.com/sftpipe/sftpipe/test/rig"
 	"github.com/sftpipe/sftpipe/test/sftptest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	rig.SetParallel(8)
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	subject = "orders.new"

@@ -111,6 +111,7 @@ func TestFencingNoBatchIsHarmless(t *testing.T) {
 }
 
 func TestALateAtomicBatchIsRefused(t *testing.T) {
+	t.Parallel()
 	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3, AllowAtomicPublish: true, Duplicates: forgetful})
 	old := l.straggler()
 	must(t, store(t.Context(), old.Publisher, "A1", "A2"))

@@ -105,15 +105,7 @@ func (l *fixture) want(events ...string) {
 }
 
 // forget waits until the stream has forgotten all ids so far.
-func (l *fixture) forget() {
-	id := wire.NewID()
-	for stored := 0; stored < 2; time.Sleep(forgetful / 4) {
-		ack, err := l.JS.Publish(l.t.Context(), "theirs", nil, jetstream.WithMsgID(id))
-		if must(l.t, err); !ack.Duplicate {
-			stored++
-		}
-	}
-}
+func (l *fixture) forget() { l.AwaitForgottenIDs("theirs") }
 
 // straggler is a publisher whose bytes can be held up on their way.
 type straggler struct {

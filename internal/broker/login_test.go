@@ -91,6 +91,7 @@ func certificate(t *testing.T) (cert, key string) {
 }
 
 func TestEachLoginWorksAndItsWrongFormDoesNot(t *testing.T) {
+	t.Parallel()
 	user, operator, account := newIdentity(t, nkeys.PrefixByteUser), newIdentity(t, nkeys.PrefixByteOperator), newIdentity(t, nkeys.PrefixByteAccount)
 	serverCert, serverKey := certificate(t)
 	clientCert, clientKey := certificate(t)
@@ -158,6 +159,7 @@ func TestNothingIsKeptForAfterAnOutage(t *testing.T) {
 }
 
 func TestAProbeReplacesASilentConnection(t *testing.T) {
+	t.Parallel()
 	s := natstest.Start(t)
 	link := sftptest.StartLink(t, s.Addr, 0)
 	b := natstest.Connect(t, "nats://"+link.Addr)

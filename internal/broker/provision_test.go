@@ -87,6 +87,7 @@ func TestNothingIsCreatedUnasked(t *testing.T) {
 }
 
 func TestReplicasApplyToStreamsAndTheBucket(t *testing.T) {
+	t.Parallel()
 	b := connect(t, broker.Options{URL: natstest.StartCluster(t).URL(), AutoProvision: true, Replicas: 3})
 	_, err := b.Bucket(t.Context(), "kv", true)
 	must(t, err)

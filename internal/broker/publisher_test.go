@@ -122,6 +122,7 @@ func TestAWorkQueueKnowsWhatItHasHadAlready(t *testing.T) {
 }
 
 func TestReplicasKnowThatABatchHasEnded(t *testing.T) {
+	t.Parallel()
 	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{AllowBatchPublish: true, Replicas: 3})
 	p, all := l.publisher(l.Connect(), &lease{id: "L"}, nil), []string(nil)
 	for _, events := range [][]string{{"A1"}, records(2, 5), {"A6"}, records(7, 1500)} {
@@ -162,6 +163,7 @@ func BenchmarkPublisher(b *testing.B) {
 }
 
 func TestAtomicBatchesKeepTheOrderOnAReplicatedStream(t *testing.T) {
+	t.Parallel()
 	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3, AllowAtomicPublish: true, MaxMsgSize: 1000})
 	checks := 0
 	p := l.publisher(l.Connect(), &lease{id: "L", onCheck: func() { checks++ }}, nil)
@@ -179,6 +181,7 @@ func TestAtomicBatchesKeepTheOrderOnAReplicatedStream(t *testing.T) {
 }
 
 func TestTheLargestMessagesFitIntoAnAtomicBatch(t *testing.T) {
+	t.Parallel()
 	l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{Replicas: 3, AllowAtomicPublish: true, MaxMsgSize: 1000})
 	p := l.publisher(l.Connect(), &lease{id: "L"}, nil)
 	for i := range 3 {

@@ -75,6 +75,7 @@ func publishRejects(ctx context.Context, p *broker.Publisher, events ...string) 
 }
 
 func TestARejectIsStoredWithoutACondition(t *testing.T) {
+	t.Parallel()
 	for name, replicas := range map[string]int{"one replica": 1, "three replicas": 3} {
 		t.Run(name, func(t *testing.T) {
 			l := newFixture(t, natstest.StartCluster(t), jetstream.StreamConfig{AllowBatchPublish: true, Replicas: replicas, Duplicates: forgetful})

@@ -114,6 +114,7 @@ func TestScanNeedsNoRoomForAConsumer(t *testing.T) {
 }
 
 func TestTheLargestEventsAreReadBackThroughALeafNode(t *testing.T) {
+	t.Parallel()
 	for name, config := range map[string]jetstream.StreamConfig{
 		"limits":     {AllowBatchPublish: true},
 		"work queue": {Retention: jetstream.WorkQueuePolicy, AllowDirect: true},

@@ -35,6 +35,7 @@ func start(t *testing.T, s *natstest.Server, o broker.Options, e broker.Events) 
 }
 
 func TestFastIngestIsTurnedOnOnceAndNothingElseChanges(t *testing.T) {
+	t.Parallel()
 	s := natstest.StartCluster(t)
 	s.Create(jetstream.StreamConfig{Name: "MINE", Subjects: []string{"orders"}, Replicas: 3, MaxMsgs: 99, Description: "mine", AllowDirect: true})
 	want := start(t, s, broker.Options{}, orders)
@@ -101,6 +102,7 @@ func TestMaxAgeFollowsEveryReload(t *testing.T) {
 }
 
 func TestLimitsThatAnOperatorHasSetStayUnlessAnOptionIsGiven(t *testing.T) {
+	t.Parallel()
 	s := natstest.StartCluster(t)
 	c := start(t, s, broker.Options{}, orders)
 	c.MaxAge, c.MaxBytes, c.Replicas = time.Hour, 1<<20, 3
@@ -115,6 +117,7 @@ func TestLimitsThatAnOperatorHasSetStayUnlessAnOptionIsGiven(t *testing.T) {
 }
 
 func TestReplicasFollowTheOption(t *testing.T) {
+	t.Parallel()
 	s := natstest.StartCluster(t)
 	for _, replicas := range []int{1, 3} {
 		b := connect(t, broker.Options{URL: s.URL(), AutoProvision: true, Replicas: replicas})

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/broker"
+	"github.com/sftpipe/sftpipe/internal/wire"
 	"github.com/sftpipe/sftpipe/test/porttest"
 )
 
@@ -98,6 +99,20 @@ func (s *Server) Create(config jetstream.StreamConfig) {
 	s.t.Helper()
 	_, err := s.JS.CreateOrUpdateStream(s.t.Context(), config)
 	s.check(err)
+}
+
+// AwaitForgottenIDs waits until the stream that takes a subject has forgotten all message ids so far. It learns that
+// by storing two messages of one id there.
+func (s *Server) AwaitForgottenIDs(subject string) {
+	s.t.Helper()
+	id := wire.NewID()
+	for stored := 0; stored < 2; time.Sleep(25 * time.Millisecond) {
+		ack, err := s.JS.Publish(s.t.Context(), subject, nil, jetstream.WithMsgID(id))
+		s.check(err)
+		if !ack.Duplicate {
+			stored++
+		}
+	}
 }
 
 // Messages returns all that is stored on a subject, in order, and consumes nothing.

@@ -11,8 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,17 +24,12 @@ var (
 // Main runs a package's tests and then removes what they built. Call it from TestMain.
 func Main(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "sftpipe-rig-"); err != nil {
+	buildDir, err = os.MkdirTemp("", "sftpipe-rig-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(buildDir)
 	m.Run()
-}
-
-// Race reports whether the tests run under the race detector. Then sftpipe does too.
-func Race() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Binary returns the path of sftpipe, built from this tree.
@@ -99,7 +92,8 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 func writeOverlay(root, stem string, patches []Patch) (string, error) {
 	copies := map[string]string{}
 	for i, p := range patches {
-		file, text := filepath.Join(root, p.File), p.New
+		file := filepath.Join(root, p.File)
+		text := p.New
 		if p.Old != "" {
 			from, patched := copies[file]
 			if !patched {

@@ -73,6 +73,7 @@ sinks:
 }
 
 func TestMetrics(t *testing.T) {
+	t.Parallel()
 	w, s := troubledNight(t)
 	_, metrics := s.get("/metrics")
 	for _, pattern := range []string{

@@ -22,6 +22,7 @@ import (
 func row(workflow string) string { return fmt.Sprintf("tr[data-key=%q]", workflow) }
 
 func TestPageOnATroubledNight(t *testing.T) {
+	t.Parallel()
 	b := openBrowser(t)
 	w, s := troubledNight(t)
 	wantQuiet := b.watchConsole()
@@ -92,6 +93,7 @@ func TestPageOnATroubledNight(t *testing.T) {
 }
 
 func TestPageFindsAFileAndShowsAllOfIt(t *testing.T) {
+	t.Parallel()
 	b, w := openBrowser(t), apptest.New(t)
 	const name = "Rabatt 10% März\u3000[1].csv"
 	longRow := "0,Leeds," + strings.Repeat("surplus ", 100) + "end"
@@ -154,6 +156,7 @@ func TestPageKeepsTheFocusWithItsFile(t *testing.T) {
 }
 
 func TestPageWithManyWorkflows(t *testing.T) {
+	t.Parallel()
 	b, w := openBrowser(t), apptest.New(t)
 	yaml := "sources:\n"
 	for i := range 300 {
@@ -170,6 +173,7 @@ func TestPageWithManyWorkflows(t *testing.T) {
 }
 
 func TestPageShowsPausesSlowPathsReloadsAndRetiredWorkflows(t *testing.T) {
+	t.Parallel()
 	b, w := openBrowser(t), apptest.New(t)
 	w.NATS.Create(jetstream.StreamConfig{Name: "OURS", Subjects: []string{"files.>"}})
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))

@@ -100,6 +100,7 @@ func (s *site) await(path string, code int, texts ...string) (body string) {
 }
 
 func TestReadinessFollowsBothServers(t *testing.T) {
+	t.Parallel()
 	w := apptest.New(t)
 	w.SFTP.Put("in/bad.json", []byte("{"))
 	a, _ := w.Run(w.Config(oneSource))
@@ -139,6 +140,7 @@ func TestServesBeforeTheBrokerIsReached(t *testing.T) {
 }
 
 func TestAnAddressInUseIsTakenOnceItIsFree(t *testing.T) {
+	t.Parallel()
 	w, addr := apptest.New(t), porttest.Reserve(t)
 	first := sftpipe.New(w.Config(oneSource, "SFTPIPE_HTTP_LISTEN="+addr), sftpipe.Options{Logger: w.Log()})
 	second := sftpipe.New(w.Config("sources: {other: {url: SFTP/in/}}", "SFTPIPE_HTTP_LISTEN="+addr), sftpipe.Options{Logger: w.Log()})
