@@ -54,7 +54,8 @@ func Provision(ctx context.Context, cfg *config.Config, o Options) (*Client, err
 	if err != nil || c.Store != nil {
 		return c, err
 	}
-	if c.Store, err = checkpoint.Open(ctx, c.Broker, cfg.Checkpoint.Bucket); err != nil {
+	c.Store, err = checkpoint.Open(ctx, c.Broker, cfg.Checkpoint.Bucket)
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -79,7 +80,8 @@ func connect(ctx context.Context, cfg *config.Config, o Options, guest bool) (*C
 	}
 	c := &Client{Config: cfg, Broker: b, log: o.logger(), guest: guest, sourceBudget: &source.Budget{}}
 	if guest {
-		if c.Store, err = checkpoint.Find(ctx, b, cfg.Checkpoint.Bucket); errors.Is(err, checkpoint.ErrNoBucket) {
+		c.Store, err = checkpoint.Find(ctx, b, cfg.Checkpoint.Bucket)
+		if errors.Is(err, checkpoint.ErrNoBucket) {
 			err = nil
 		}
 	} else {

@@ -33,7 +33,8 @@ func (c *Client) checkRename(ctx context.Context, from, to string) (old checkpoi
 	if !config.IsWorkflowName(from) || !config.IsWorkflowName(to) || from == to {
 		return old, false, errors.New("give two different names, each made of a-z, 0-9 and -")
 	}
-	if old, err = c.Store.Workflow(ctx, from); err != nil {
+	old, err = c.Store.Workflow(ctx, from)
+	if err != nil {
 		return old, false, err
 	}
 	if old.RenamedTo == to {

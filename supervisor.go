@@ -233,7 +233,8 @@ func (s *supervisor) lead(stop context.Context) (err error) {
 	s.standby = false
 	s.board.SetLeading(true)
 	defer s.board.SetLeading(false)
-	if err = s.work(stop, lease); err != nil && lease.Check() != nil {
+	err = s.work(stop, lease)
+	if err != nil && lease.Check() != nil {
 		return lease.Check() // whatever failed, this is why
 	}
 	return err

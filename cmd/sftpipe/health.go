@@ -53,7 +53,8 @@ func notReady(cmd *cobra.Command, args []string) (reasons []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if reasons, err = web.Probe(cmd.Context(), cfg); errors.Is(err, web.ErrNotServed) {
+	reasons, err = web.Probe(cmd.Context(), cfg)
+	if errors.Is(err, web.ErrNotServed) {
 		return unhealthyWorkflows(cmd.Context(), cfg, newLogger(cmd.ErrOrStderr(), cfg))
 	}
 	return reasons, err

@@ -73,7 +73,8 @@ func (c *splitCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	file, name := os.Stdin, "standard input"
 	if args[0] != "-" {
-		if file, err = os.Open(args[0]); err != nil {
+		file, err = os.Open(args[0])
+		if err != nil {
 			return err
 		}
 		defer file.Close()

@@ -89,7 +89,8 @@ func (f File) encode(ctx context.Context, dst io.Writer, o Options, columns []st
 		_, unfit := file.Encode(event)
 		if errors.Is(unfit, format.ErrNewColumn) {
 			wider := o.newFile(event, file.Columns())
-			if _, unfit = wider.Encode(event); unfit == nil {
+			_, unfit = wider.Encode(event)
+			if unfit == nil {
 				columns = wider.Columns()
 				file.Release()
 				file = wider

@@ -65,7 +65,8 @@ func Run(ctx context.Context, o Options) (err error) {
 	defer server.Close()
 	listener, err := net.Listen("tcp", o.Page)
 	if err != nil {
-		if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
 			return err
 		}
 	}

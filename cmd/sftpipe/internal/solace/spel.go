@@ -48,7 +48,8 @@ func parseAssignment(text string) (a assignment, err error) {
 		return a, errNotSimple
 	}
 	a.target = targets[0]
-	if a.values, ok = parseTerms(right, "source"); !ok {
+	a.values, ok = parseTerms(right, "source")
+	if !ok {
 		return a, errNotSimple
 	}
 	a.toNumber = function == "convertStringToNumber"
