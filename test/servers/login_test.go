@@ -65,7 +65,7 @@ func TestManyWorkflowsStayBelowMaxStartups(t *testing.T) {
 	t.Parallel()
 	s := sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH})
 	w := newWorld(t, server{storage: folder{t, s.Root}, url: "sftp://" + s.ListenAsDaemon() + "/", user: s.User, keyFile: s.KeyFile})
-	const workflows = 40
+	const workflows = 300
 	for i := range workflows {
 		name := fmt.Sprint("w", i)
 		w.server.put(name+"/a.csv", orders(i, 1))
