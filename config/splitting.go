@@ -33,22 +33,22 @@ type Splitting struct {
 	// `json` makes each row an object of strings. `text` leaves the record untouched.
 	PayloadFormat PayloadFormat `key:"payloadFormat" default:"json" oneof:"json text"`
 	// Whether the first row is a header, which is no event and gives the names unless `paramNames` does.
-	IgnoreHeaderLine *bool `key:"ignoreHeaderLine" shown:"as the rows plainly show, or else the file fails"`
+	IgnoreHeaderLine *bool `key:"ignoreHeaderLine" shown:"detected, or else the file fails"`
 	// The names of the columns: a list, or one text joined by the separator. A header must have as many, and is matched
 	// by name if it has the same ones.
 	ParamNames []string `key:"paramNames" shown:"column1, column2, …" exact:"true"`
 	// What separates values: any text, typed as for `eventDelimiter`.
-	ParamDelimiter string `key:"paramDelimiter" shown:"a comma, or the semicolon, tab or bar that the rows plainly use" exact:"true"`
+	ParamDelimiter string `key:"paramDelimiter" shown:"a comma, or a detected semicolon, tab or bar" exact:"true"`
 	// The character that encloses values, or `none`.
-	Quote string `key:"quote" shown:"a double quote, or the single quote that the rows plainly use" exact:"true"`
+	Quote string `key:"quote" shown:"a double quote, or a detected single quote" exact:"true"`
 	// The character that makes the next one ordinary text, usually a backslash, or `none`.
-	Escape string `key:"escape" shown:"none, or the backslash that the rows plainly use" exact:"true"`
+	Escape string `key:"escape" shown:"none, or a detected backslash" exact:"true"`
 	// Lines that start with this text are skipped. With `none`, no line is a comment.
-	Comment string `key:"comment" shown:"plain comments are skipped" exact:"true"`
+	Comment string `key:"comment" shown:"detected comments are skipped" exact:"true"`
 	// The number of lines before the table.
-	SkipLines *int `key:"skipLines" shown:"plain titles are skipped"`
+	SkipLines *int `key:"skipLines" shown:"detected titles are skipped"`
 	// The number of lines after the table. With any number, 0 too, every other row is a record.
-	SkipTrailingLines *int `key:"skipTrailingLines" shown:"plain totals and footers are skipped"`
+	SkipTrailingLines *int `key:"skipTrailingLines" shown:"detected totals and footers are skipped"`
 	// The sheet of a workbook: its name, or its number from 1.
 	Sheet string `key:"sheet" shown:"the only visible sheet with content" exact:"true"`
 	// The number of characters in a fixed-width record. It cuts a file that has no line ends.

@@ -16,7 +16,7 @@ const (
 	FileDelivery = "File-Delivery"
 	// FileRecord is the record's number in its delivery, from 1, rejects counted.
 	FileRecord = "File-Record"
-	// FileEntry is the name of the zip entry, encoded as a Path.
+	// FileEntry is the name of the archive's entry, encoded as a Path.
 	FileEntry = "File-Entry"
 	// FileBatch names the run of a batch that the file belongs to.
 	FileBatch = "File-Batch"
