@@ -24,9 +24,7 @@ const (
 // Request returns the context for one request. It expires like one with RequestTimeout, but not while the request or
 // its answer may be waiting behind other bytes on a slow link. If the link is dead, the connection is dropped.
 func (b *Broker) Request(parent context.Context) (context.Context, context.CancelFunc) {
-	// The deadline keeps the client library from adding its own.
-	bounded, release := context.WithTimeout(parent, longestWait)
-	ctx, expire := context.WithCancelCause(bounded)
+	ctx, expire := context.WithCancelCause(parent)
 	const firstWait = RequestTimeout / 5
 	timer := time.AfterFunc(firstWait, func() {
 		// After the first ping the server has the request, and after the second we have whatever it has answered.
@@ -40,12 +38,19 @@ func (b *Broker) Request(parent context.Context) (context.Context, context.Cance
 	return requestContext{ctx}, func() {
 		timer.Stop()
 		expire(nil)
-		release()
 	}
 }
 
 // requestContext reports its expiry as a timeout.
 type requestContext struct{ context.Context }
+
+// Deadline keeps the client library from adding one of its own.
+func (c requestContext) Deadline() (time.Time, bool) {
+	if deadline, ok := c.Context.Deadline(); ok {
+		return deadline, true
+	}
+	return time.Now().Add(2 * longestWait), true // each of the two pings ends within longestWait
+}
 
 func (c requestContext) Err() error {
 	err := c.Context.Err()

@@ -14,6 +14,10 @@ type Path string
 // String percent-encodes "%" and the bytes outside printable UTF-8. A space at either end is encoded too, since a
 // header would lose it.
 func (p Path) String() string {
+	needsLook := func(r rune) bool { return r <= ' ' || r == '%' || r > '~' }
+	if !strings.ContainsFunc(string(p), needsLook) {
+		return string(p)
+	}
 	var b strings.Builder
 	for i := 0; i < len(p); {
 		r, n := utf8.DecodeRuneInString(string(p[i:]))

@@ -46,7 +46,7 @@ func (c *Conn) Open(ctx context.Context, name string, size int64, modTime time.T
 	go func() {
 		defer close(r.prefetched)
 		if err := r.fetch.prefetch(); err != nil {
-			r.stop(err)
+			r.fail(err)
 		}
 	}()
 	return r, nil
@@ -62,7 +62,7 @@ func (r *reader) Read(p []byte) (int, error) {
 	}
 	data, err := r.fetch.at(r.pos)
 	if err != nil {
-		r.stop(err)
+		r.fail(err)
 		return 0, r.err
 	}
 	if len(data) == 0 {
@@ -104,8 +104,10 @@ func (r *reader) Close() error {
 	return nil
 }
 
+func (r *reader) fail(err error) { r.stop(remote.PathError("read", r.fetch.path, err)) }
+
 func (r *reader) stop(err error) {
-	r.err = remote.PathError("read", r.fetch.path, err)
+	r.err = err
 	r.fetch.dropAll()
 	r.fetch.closeFile()
 }

@@ -176,45 +176,61 @@ func (d *delivery) apply(e *checkpoint.File, end *ending) {
 // report logs and counts the delivery's end.
 func (d *delivery) report(end *ending) {
 	e, prior := d.entry, d.job.File.Prior
-	log := d.shared.Logger.With("file", e.Path, "records", e.Stored.Events.Count, "rejected", e.Stored.Rejects.Count)
 	switch end.outcome {
 	case held:
-		log.Info("the end of a file waits for uploadGrace, since its upload may have paused", "why", e.Held, "until", e.GraceUntil.Round(time.Second))
+		d.log(slog.LevelInfo, "the end of a file waits for uploadGrace, since its upload may have paused",
+			slog.String("why", e.Held), slog.Time("until", e.GraceUntil.Round(time.Second)))
 	case duplicate:
 		d.shared.Board.Add(health.Counts{Completed: 1})
-		log.Info("skipped as a duplicate", "why", end.reason())
+		d.log(slog.LevelInfo, "skipped as a duplicate", slog.String("why", end.reason()))
 	case failed:
 		// A file that stays unreadable is tried again and again, and reported once by each process.
 		if !e.Unreadable || !d.job.File.Troubled || prior == nil || prior.Error != e.Error {
 			d.shared.Board.Add(health.Counts{Failed: 1})
-			log.Error("a file has failed", "error", e.Error)
+			d.log(slog.LevelError, "a file has failed", slog.String("error", e.Error))
 		}
 	default:
 		d.shared.Board.Add(health.Counts{Completed: 1})
-		d.reportCompleted(log.With("bytes", d.size(), "took", d.shared.Now().Sub(d.began).Round(time.Millisecond)))
+		d.reportCompleted()
 	}
 }
 
-func (d *delivery) reportCompleted(log *slog.Logger) {
+func (d *delivery) reportCompleted() {
 	e, prior, cfg := d.entry, d.job.File.Prior, d.shared.Config
+	details := []slog.Attr{
+		slog.Int64("bytes", d.size()),
+		slog.Duration("took", d.shared.Now().Sub(d.began).Round(time.Millisecond)),
+	}
 	if len(d.summary.Notes) > 0 {
-		log = log.With("notes", d.summary.Notes)
+		details = append(details, slog.Any("notes", d.summary.Notes))
 	}
 	if d.summary.Unnamed {
-		log = log.With("hint", "the columns have no names: set ignoreHeaderLine if the first row holds them, or paramNames")
+		details = append(details, slog.String("hint", "the columns have no names: set ignoreHeaderLine if the first row holds them, or paramNames"))
 	}
 	repeated := prior != nil && prior.Ask == "" && prior.Delivery != e.Delivery && prior.Options == e.Options &&
 		prior.Content != nil && e.Content != nil && *prior.Content == *e.Content
+	level, message := slog.LevelWarn, ""
 	switch {
 	case e.Unselected && !cfg.AllowEmpty:
-		log.Warn("the path selects nothing from a file that has content; it is not deleted unless allowEmpty is set")
+		message = "the path selects nothing from a file that has content; it is not deleted unless allowEmpty is set"
 	case e.Truncated:
-		log.Warn("delivered, but a reject could not be kept whole, so the file is not deleted")
+		message = "delivered, but a reject could not be kept whole, so the file is not deleted"
 	case repeated:
-		log.Warn("delivered again, although only its modification time has changed; if that never stops changing, set onChange: ignore, move or delete")
+		message = "delivered again, although only its modification time has changed; if that never stops changing, set onChange: ignore, move or delete"
 	case e.Stored.Rejects.Count > 0:
-		log.Warn("delivered with rejects", "see", "sftpipe rejects list "+cfg.Name)
+		message = "delivered with rejects"
+		details = append(details, slog.String("see", "sftpipe rejects list "+cfg.Name))
 	default:
-		log.Info("delivered")
+		level = slog.LevelInfo
+		message = "delivered"
 	}
+	d.log(level, message, details...)
+}
+
+// log writes a line about the file.
+func (d *delivery) log(level slog.Level, message string, details ...slog.Attr) {
+	e := d.entry
+	attrs := append(make([]slog.Attr, 0, 8),
+		slog.String("file", e.Path.String()), slog.Int64("records", e.Stored.Events.Count), slog.Int64("rejected", e.Stored.Rejects.Count))
+	d.shared.Logger.LogAttrs(d.ctx, level, message, append(attrs, details...)...)
 }

@@ -15,6 +15,13 @@ import (
 // separatorLine is how Excel is told a file's separator.
 var separatorLine = regexp.MustCompile(`(?i)\A"?sep=([^\r\n"])"?[,; ]*(?:\r\n?|\n|\z)`)
 
+func findSeparatorLine(head []byte) [][]byte {
+	if !bytes.ContainsRune(head, '=') {
+		return nil
+	}
+	return separatorLine.FindSubmatch(head)
+}
+
 // undelimited is why a file fails that would otherwise be skipped whole, and count as delivered.
 const undelimited = "eventDelimiter does not occur, so all these lines would be skipped as one header or skipped line; " +
 	"correct it, or leave it out for any line end"
@@ -168,7 +175,7 @@ func (r *Reader) learnSyntax() error {
 		candidates = preferring(candidates, "\t")
 	}
 	in.start = in.pos
-	if line := separatorLine.FindSubmatch(in.peek(32)); line != nil {
+	if line := findSeparatorLine(in.peek(32)); line != nil {
 		r.file.Notes.Skip("line", bytes.TrimRight(line[0], "\r\n"))
 		if f.options.Separator == "" {
 			candidates = []*syntax{f.syntaxOf(string(line[1]))}

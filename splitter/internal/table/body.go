@@ -50,7 +50,7 @@ func newBody(header *shape, rows []shape, whole bool, o *Options) *body {
 	}
 	if header != nil {
 		// Rows with surplus values are rejects. They describe the table only if they are most of it, from its first row on.
-		fitting := slices.DeleteFunc(slices.Clone(ordinary), func(row shape) bool { return row.span() > header.width() })
+		fitting := without(ordinary, func(row shape) bool { return row.span() > header.width() })
 		if 2*len(fitting) >= len(ordinary) || len(fitting) > 0 && fitting[0].Row == ordinary[0].Row && fitting[0].width() == header.width() {
 			ordinary = fitting
 		}

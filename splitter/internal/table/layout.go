@@ -28,6 +28,8 @@ type Layout struct {
 
 	units bool    // a row of units follows the header
 	rows  []shape // the sample
+	// found is the evidence for the row after the titles, if the search for a header has weighed it.
+	found *evidence
 }
 
 // Analyze finds the layout of a sample, which has neither blank rows nor comments.
@@ -101,6 +103,7 @@ func (l *Layout) findHeader(o *Options) bool {
 			"or to %d with skipTrailingLines to read the first", header.Line, header.Preceding, l.rows[first].Preceding)
 	}
 	l.Titles = at
+	l.found = &e
 	return true
 }
 
@@ -234,7 +237,10 @@ func (l *Layout) findLookalikeTitles() {
 // judgeFirstRow decides whether the table's first row is a header, and what the row below a header is.
 func (l *Layout) judgeFirstRow(o *Options) {
 	rows := l.rows[l.Titles:]
-	first, e := rows[0], o.weigh(rows)
+	if l.found == nil {
+		l.found = new(o.weigh(rows))
+	}
+	first, e := rows[0], *l.found
 	l.Plain = e.isPlainHeader()
 	if o.Header == HeaderUnknown {
 		isAboveOtherKinds := e.texts > 0 && !e.recurs || e.below.compare(first).matching == 0 && e.below.usedColumns() == first.filled

@@ -112,20 +112,18 @@ func profileOf(rows []shape, header *shape) profile {
 		return p
 	}
 	rows = withoutTrailer(withoutFooters(rows))
-	filled := make([]int, len(rows))
-	for i, row := range rows {
-		filled[i] = row.filled
+	filled := make([]int, 0, SampleRows)
+	for _, row := range rows {
+		filled = append(filled, row.filled)
 	}
 	slices.Sort(filled)
 	p.filled = filled[len(filled)*2/3]
 
-	p.rows = make([]shape, 0, len(rows))
-	for _, row := range rows {
+	isUnusual := func(row shape) bool {
 		isComment := row.kind(0) == text && (row.looksLikeComment() || row.typed == 0 && startsLikeNote(row.Value(0)))
-		if !p.isSparse(row) && !isComment && row.totalLabel() < 0 && (header == nil || !row.repeats(*header)) {
-			p.rows = append(p.rows, row)
-		}
+		return p.isSparse(row) || isComment || row.totalLabel() >= 0 || header != nil && row.repeats(*header)
 	}
+	p.rows = without(rows, isUnusual)
 	if len(p.rows) == 0 {
 		p.rows = rows
 	}
@@ -137,6 +135,14 @@ func profileOf(rows []shape, header *shape) profile {
 		}
 	}
 	return p
+}
+
+// without returns the rows that fail a test. It copies them only if any passes.
+func without(rows []shape, test func(shape) bool) []shape {
+	if !slices.ContainsFunc(rows, test) {
+		return rows
+	}
+	return slices.DeleteFunc(slices.Clone(rows), test)
 }
 
 // withoutFooters drops the last few rows if a blank row sets them apart, and they are text or narrower than the others.
@@ -170,6 +176,9 @@ func withoutTrailer(rows []shape) []shape {
 
 // commonWidth is the most common number of cells. Of equally common ones it is the first.
 func commonWidth(rows []shape) int {
+	if len(rows) > 0 && !slices.ContainsFunc(rows, func(row shape) bool { return row.width() != rows[0].width() }) {
+		return rows[0].width()
+	}
 	counts := map[int]int{}
 	best := 0
 	for _, row := range rows {

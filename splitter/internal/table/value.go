@@ -41,12 +41,24 @@ func (s wordSet) has(word []byte) bool {
 	if len(word) > len(room) {
 		return false
 	}
-	lower := room[:0]
-	for _, r := range string(word) {
-		lower = utf8.AppendRune(lower, unicode.ToLower(r))
+	lower := room[:len(word)]
+	for i, b := range word {
+		switch {
+		case b >= utf8.RuneSelf:
+			return s[string(bytes.ToLower(word))]
+		case isLetter(b):
+			lower[i] = b | ('a' - 'A')
+		default:
+			lower[i] = b
+		}
 	}
 	return s[string(lower)]
 }
+
+func isDigit(r rune) bool { return r >= '0' && r <= '9' }
+
+// isLetter knows only the letters of ASCII.
+func isLetter(b byte) bool { return b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z' }
 
 var (
 	placeholders = newWordSet(`n/a,n.a.,na,n/d,nan,inf,-inf,null,nil,none,\n,unknown,missing,tbd,tbc,k.a.,#n/a,#value!,#div/0!,#ref!`)
@@ -63,7 +75,7 @@ func kindOf(value []byte) kind {
 	value = bytes.TrimSpace(value)
 	digits := 0
 	for _, b := range value {
-		if b >= '0' && b <= '9' {
+		if isDigit(rune(b)) {
 			digits++
 		}
 	}
@@ -76,12 +88,16 @@ func kindOf(value []byte) kind {
 		return number
 	case hasDigit && isDate(value):
 		return date
-	case placeholders.has(value), isDashes(value), len(value) <= len("...") && len(bytes.Trim(value, "–—.…*?:")) == 0:
+	case (!hasDigit || value[0] == '#') && isPlaceholder(value):
 		return placeholder
 	case oneWord && (hasDigit || bytes.IndexByte(value, '@') > 0 || bytes.Contains(value, []byte("://")) || booleans.has(value)):
 		return code
 	}
 	return text
+}
+
+func isPlaceholder(value []byte) bool {
+	return placeholders.has(value) || isDashes(value) || len(value) <= len("...") && len(bytes.Trim(value, "–—.…*?:")) == 0
 }
 
 func isDashes(value []byte) bool { return len(value) > 0 && len(bytes.Trim(value, "-= ")) == 0 }
@@ -92,20 +108,24 @@ func digitsOf(value []byte) []byte {
 		value = value[:space]
 	}
 	return bytes.TrimFunc(value, func(r rune) bool {
-		return (r < '0' || r > '9') && (strings.ContainsRune("+-−()% \u00a0", r) || unicode.Is(unicode.Sc, r))
+		return !isDigit(r) && (strings.ContainsRune("+-−()% \u00a0", r) || unicode.Is(unicode.Sc, r))
 	})
 }
 
 func isNumber(value []byte) bool {
-	digits := digitsOf(value)
-	if e := bytes.IndexAny(digits, "eE"); e > 0 {
-		if _, err := strconv.Atoi(string(digits[e+1:])); err == nil {
-			digits = digits[:e]
-		}
+	if isLetter(value[0]) {
+		return false
 	}
-	return len(digits) > 0 && !bytes.ContainsFunc(digits, func(r rune) bool {
-		return (r < '0' || r > '9') && !strings.ContainsRune(".,' ’\u00a0\u202f", r)
-	})
+	digits := digitsOf(value)
+	end := bytes.IndexFunc(digits, func(r rune) bool { return !isDigit(r) && !strings.ContainsRune(".,' ’\u00a0\u202f", r) })
+	if end < 0 {
+		return len(digits) > 0
+	}
+	if end == 0 || digits[end] != 'e' && digits[end] != 'E' {
+		return false
+	}
+	_, err := strconv.Atoi(string(digits[end+1:]))
+	return err == nil
 }
 
 // isDate accepts digits, the marks between them, and the English words of dates.
@@ -115,13 +135,21 @@ func isDate(value []byte) bool {
 		return false
 	}
 	hasMonth := false
-	for word := range bytes.FieldsFuncSeq(value, func(r rune) bool { return r >= '0' && r <= '9' || strings.ContainsRune("-/:.,+ ", r) }) {
+	for word := range bytes.FieldsFuncSeq(value, isDigitOrDateMark) {
 		if !dateWords.has(word) {
 			return false
 		}
 		hasMonth = hasMonth || len(word) >= len("jan")
 	}
-	return hasMonth || value[0] >= '0' && value[0] <= '9'
+	return hasMonth || isDigit(rune(value[0]))
+}
+
+func isDigitOrDateMark(r rune) bool {
+	switch r {
+	case '-', '/', ':', '.', ',', '+', ' ':
+		return true
+	}
+	return isDigit(r)
 }
 
 func isYear(value []byte) bool {
