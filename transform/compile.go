@@ -223,6 +223,7 @@ func (c *compiler) field(name string, d Field, keepOthers bool) *field {
 		f.values = append(f.values, r)
 		f.inEvent[strings.TrimSpace(r.InFile)] = r.InEvent
 	}
+	f.isPlainText = f.kind == "" && f.values == nil && f.fallback == nil && !f.required
 	c.checkConstant(name, f)
 	return f
 }
@@ -315,9 +316,7 @@ func (c *compiler) literal(name string, f *field, raw []byte) []byte {
 // normalize converts a value that is written as in an event, so that no format, scale or separator applies.
 // Equal values give equal bytes.
 func (f *field) normalize(dst []byte, v value) ([]byte, error) {
-	if v.kind == textValue && strings.HasPrefix(v.json, `"`) {
-		v.json = ""
-	}
+	v.escaped = nil
 	if f.kind.isNumber() && v.kind == textValue {
 		v.kind = numberValue
 	}

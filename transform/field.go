@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -84,6 +85,8 @@ type field struct {
 	inEvent   map[string][]byte // values, by InFile
 	required  bool
 	fallback  []byte // the default, converted to kind
+	// isPlainText means that no key checks or replaces a text.
+	isPlainText bool
 
 	each *path
 	item *object // nil for a list of plain values
@@ -117,6 +120,9 @@ func (f *field) append(dst []byte, in input, env *Env) ([]byte, error) {
 	v, err := f.read(in, env)
 	if err != nil {
 		return dst, f.reject(value{}, err)
+	}
+	if f.isPlainText && v.isText() && !needsEscaping(v.text) {
+		return appendInQuotes(dst, v.text), nil
 	}
 	return f.appendValue(dst, v)
 }
@@ -206,8 +212,10 @@ func (f *field) notAllowed(side func(Replacement) string) error {
 func (f *field) convert(dst []byte, v value) ([]byte, error) {
 	text := strings.TrimSpace(v.text)
 	switch {
-	case f.kind == "" && v.json != "":
-		return append(dst, v.json...), nil
+	case f.kind == "" && v.isJSON:
+		return append(dst, v.text...), nil
+	case f.kind == "" && v.escaped != nil:
+		return append(dst, *v.escaped...), nil
 	case f.kind == "":
 		return jsontext.AppendQuote(dst, v.text)
 	case v.kind == compositeValue:
@@ -217,8 +225,7 @@ func (f *field) convert(dst []byte, v value) ([]byte, error) {
 		number, err := f.readNumber(digits[:0], text, v.kind)
 		return number.append(dst, '.'), err
 	case f.kind == Date && len(f.formats) == 0 && isPlainDate(text):
-		dst = append(append(dst, '"'), text...)
-		return append(dst, '"'), nil
+		return appendInQuotes(dst, text), nil
 	case f.kind.isTime():
 		t, err := f.readTime(text, v.kind)
 		dst = t.appendISO(append(dst, '"'), f.kind)
@@ -227,6 +234,29 @@ func (f *field) convert(dst []byte, v value) ([]byte, error) {
 		return appendBoolean(dst, text)
 	}
 	return jsontext.AppendQuote(dst, text)
+}
+
+// mayNeedEscaping marks the bytes that keep a text from being copied into a JSON string unchecked.
+var mayNeedEscaping = func() (marks [256]bool) {
+	for b := range marks {
+		marks[b] = b < ' ' || b == '"' || b == '\\' || b >= utf8.RuneSelf
+	}
+	return marks
+}()
+
+func needsEscaping(text string) bool {
+	for i := range len(text) {
+		if mayNeedEscaping[text[i]] {
+			return true
+		}
+	}
+	return false
+}
+
+func appendInQuotes(dst []byte, text string) []byte {
+	dst = append(dst, '"')
+	dst = append(dst, text...)
+	return append(dst, '"')
 }
 
 func appendBoolean(dst []byte, text string) ([]byte, error) {

@@ -40,22 +40,26 @@ func (in *fixedInput) offset(index int) int {
 func (in *fixedInput) get(p *path) (value, error) {
 	padded := in.line[in.offset(p.at.First-1):in.offset(p.at.Last)]
 	text := trimPadding(padded)
-	fillsField := len(padded) == p.at.Last-p.at.First+1 && strings.HasSuffix(padded, text)
-	if p.isNumber && fillsField {
+	// Only the last position of a field can hold an overpunched sign.
+	if p.isNumber && len(padded) == p.at.Last-p.at.First+1 && !isPadding(padded[len(padded)-1]) {
 		text = in.withoutOverpunch(text)
 	}
 	return value{kind: textValue, text: text}, nil
 }
 
-// trimPadding drops spaces, and the NULs that a mainframe leaves in a field that was never set.
+// isPadding is true for a space, and for the NUL that a mainframe leaves in a field that was never set.
+func isPadding(b byte) bool { return b == ' ' || b == 0 }
+
 func trimPadding(text string) string {
-	for text != "" && (text[0] == ' ' || text[0] == 0) {
-		text = text[1:]
+	end := len(text)
+	for end > 0 && isPadding(text[end-1]) {
+		end--
 	}
-	for text != "" && (text[len(text)-1] == ' ' || text[len(text)-1] == 0) {
-		text = text[:len(text)-1]
+	start := 0
+	for start < end && isPadding(text[start]) {
+		start++
 	}
-	return text
+	return text[start:end]
 }
 
 // overpunches are the last digits of a signed zoned decimal: 0 to 9 if positive, and then if negative.

@@ -2,6 +2,7 @@ package transform
 
 import (
 	"errors"
+	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -32,11 +33,16 @@ const (
 )
 
 // value is what a record has at a path. It shares the record's memory.
+// The compiler keeps a struct of up to four words in registers, and a larger one makes every field slower.
 type value struct {
-	kind valueKind
-	text string
-	json string // the value as a JSON record has it
+	text    string
+	kind    valueKind
+	isJSON  bool    // text is JSON as it stands, which that of a string is not
+	escaped *string // the JSON of a string that has escapes
 }
+
+// isText reports whether text is all that there is to know of a value.
+func (v value) isText() bool { return v.kind == textValue && !v.isJSON && v.escaped == nil }
 
 // input is a record of one format, or an element within it.
 type input interface {
@@ -63,13 +69,16 @@ func jsonValue(r gjson.Result) value {
 	case gjson.Null:
 		return value{}
 	case gjson.String:
-		return value{kind: textValue, text: r.Str, json: r.Raw}
+		if strings.Contains(r.Raw, `\`) {
+			return value{kind: textValue, text: r.Str, escaped: new(r.Raw)}
+		}
+		return value{kind: textValue, text: r.Str}
 	case gjson.Number:
-		return value{kind: numberValue, text: r.Raw, json: r.Raw}
+		return value{kind: numberValue, text: r.Raw, isJSON: true}
 	case gjson.JSON:
-		return value{kind: compositeValue, text: r.Raw, json: r.Raw}
+		return value{kind: compositeValue, text: r.Raw, isJSON: true}
 	}
-	return value{kind: textValue, text: r.Raw, json: r.Raw}
+	return value{kind: textValue, text: r.Raw, isJSON: true}
 }
 
 // each takes anything but an array for a list of one.

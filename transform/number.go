@@ -1,7 +1,6 @@
 package transform
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -17,9 +16,10 @@ var (
 )
 
 // decimal is an exact number: digits, of which the last scale are decimals. A negative scale stands for zeros.
+// Like a value, it is no larger than four words.
 type decimal struct {
 	negative bool
-	digits   []byte
+	digits   string
 	scale    int
 }
 
@@ -46,12 +46,14 @@ func notationOf(separator string) (notation, error) {
 	return plainNotation, fmt.Errorf("%q is neither a point nor a comma", separator)
 }
 
-// parse reads a number such as -1.234,50, 5- or (5). It appends the digits to buffer.
+// parse reads a number such as -1.234,50, 5- or (5). The result shares the memory of text or of buffer.
 func (n notation) parse(buffer []byte, text string) (decimal, error) {
-	d := decimal{digits: buffer}
-	text, d.negative = cutSign(text)
+	text, negative := cutSign(text)
 	whole, rest := leadingDigits(text)
-	d.digits = append(d.digits, whole...)
+	if whole != "" && rest == "" && len(whole) <= maxDigits {
+		return decimal{negative: negative, digits: whole}, nil
+	}
+	buffer = append(buffer, whole...)
 	if mark := n.thousandsMark(rest); mark != "" {
 		if whole == "" || len(whole) > 3 || whole[0] == '0' {
 			return decimal{}, n.explain(text)
@@ -62,22 +64,21 @@ func (n notation) parse(buffer []byte, text string) (decimal, error) {
 			if len(group) != 3 {
 				return decimal{}, n.explain(text)
 			}
-			d.digits = append(d.digits, group...)
+			buffer = append(buffer, group...)
 		}
 	}
+	var fraction string
 	if rest != "" && rest[0] == n.point {
-		var fraction string
 		fraction, rest = leadingDigits(rest[1:])
-		d.digits = append(d.digits, fraction...)
-		d.scale = len(fraction)
+		buffer = append(buffer, fraction...)
 	}
 	switch {
-	case rest != "" || len(d.digits) == 0:
+	case rest != "" || len(buffer) == 0:
 		return decimal{}, n.explain(text)
-	case len(d.digits) > maxDigits:
+	case len(buffer) > maxDigits:
 		return decimal{}, errTooLong
 	}
-	return d, nil
+	return decimal{negative: negative, digits: asString(buffer), scale: len(fraction)}, nil
 }
 
 func (n notation) thousandsMark(text string) string {
@@ -173,7 +174,7 @@ func (d decimal) whole() (decimal, bool) {
 		return d, true
 	}
 	point := max(len(d.digits)-d.scale, 0)
-	exact := len(bytes.TrimLeft(d.digits[point:], "0")) == 0
+	exact := strings.TrimLeft(d.digits[point:], "0") == ""
 	return decimal{negative: d.negative, digits: d.digits[:point]}, exact
 }
 

@@ -122,10 +122,13 @@ func compileMatch(pattern string) (func(line []byte) bool, error) {
 		return nil, err
 	}
 	prefix, isAnchored := strings.CutPrefix(pattern, "^")
-	if isAnchored && regexp.QuoteMeta(prefix) == prefix {
-		return func(line []byte) bool { return strings.HasPrefix(asString(line), prefix) }, nil
+	switch {
+	case !isAnchored || regexp.QuoteMeta(prefix) != prefix:
+		return compiled.Match, nil
+	case len(prefix) == 1:
+		return func(line []byte) bool { return len(line) > 0 && line[0] == prefix[0] }, nil
 	}
-	return compiled.Match, nil
+	return func(line []byte) bool { return strings.HasPrefix(asString(line), prefix) }, nil
 }
 
 func (t *Transformer) recordTypeNamed(name string) *recordType {
@@ -229,11 +232,18 @@ type typeTracker struct {
 	document    int
 	current     *recordType // nil if no type matches
 	latest      []latestRecord
+	// values are those that have been looked up in the latest records. They are too few for a map to be quicker.
+	values []contextValue
+}
+
+type contextValue struct {
+	name   string
+	text   string
+	origin *recordType
 }
 
 type latestRecord struct {
-	event  []byte
-	values map[string]string // those that have been looked up in event, by their whole name
+	event []byte
 	// rejectedLine is set from when a record of the type is met until it has proved good.
 	rejectedLine int64
 	// line is the record itself, if the type is needed.
@@ -245,9 +255,10 @@ func (k *typeTracker) classify(line []byte, record *splitter.Record, document in
 	if k.document != document {
 		k.document = document
 		k.latest = make([]latestRecord, len(k.transformer.recordTypes))
+		k.values = nil
 	}
 	var unquoted []byte
-	if bytes.HasPrefix(line, []byte(`"`)) && k.transformer.split.FileType != splitter.Fixed {
+	if len(line) > 0 && line[0] == '"' && k.transformer.split.FileType != splitter.Fixed {
 		unquoted = bytes.ReplaceAll(line, []byte(`"`), nil)
 	}
 	k.current = nil
@@ -280,7 +291,7 @@ func (k *typeTracker) remember(event []byte) {
 	latest.rejectedLine = 0
 	if k.current.isNeeded {
 		latest.event = append(latest.event[:0], event...)
-		clear(latest.values)
+		k.values = slices.DeleteFunc(k.values, func(v contextValue) bool { return v.origin == k.current })
 	}
 }
 
@@ -292,24 +303,27 @@ func (k *typeTracker) context(name string) string {
 	if name == expr.RecordType {
 		return k.current.name
 	}
+	for i := range k.values {
+		if k.values[i].name == name {
+			return k.values[i].text
+		}
+	}
+	return k.lookUp(name)
+}
+
+// lookUp finds a value in the latest record of its type, and keeps it until the next one.
+func (k *typeTracker) lookUp(name string) string {
 	typeName, fieldName, _ := strings.Cut(name, ".")
 	kind := k.transformer.recordTypeNamed(typeName)
 	if kind == nil {
 		return ""
 	}
-	latest := &k.latest[kind.index]
-	text, known := latest.values[name]
-	if !known {
-		parts := strings.Split(fieldName, ".")
-		for i := range parts {
-			parts[i] = gjson.Escape(parts[i])
-		}
-		text = jsonValue(gjson.GetBytes(latest.event, strings.Join(parts, "."))).text
-		if latest.values == nil {
-			latest.values = map[string]string{}
-		}
-		latest.values[name] = text
+	parts := strings.Split(fieldName, ".")
+	for i := range parts {
+		parts[i] = gjson.Escape(parts[i])
 	}
+	text := jsonValue(gjson.GetBytes(k.latest[kind.index].event, strings.Join(parts, "."))).text
+	k.values = append(k.values, contextValue{name: name, text: text, origin: kind})
 	return text
 }
 

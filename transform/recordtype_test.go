@@ -156,6 +156,7 @@ func TestRecordTypesResumeExactly(t *testing.T) {
 
 func BenchmarkFixedWidth(b *testing.B) {
 	const length = 94
+	const entries = 5000 // in a batch
 	transformer := mustNew(b, splitter.Options{FileType: splitter.Fixed, RecordLength: length}, Options{RecordTypes: []RecordType{
 		{Name: "batch", Match: "^5", Unpublished: true, Fields: []Field{{Name: "company", At: "5-20"}}},
 		{Name: "entry", Match: "^6", Fields: []Field{
@@ -168,7 +169,7 @@ func BenchmarkFixedWidth(b *testing.B) {
 	}})
 	for _, layout := range []struct{ name, end string }{{"lines", "\n"}, {"no line ends", ""}} {
 		block := fmt.Appendf(nil, "%-94s%s", "5220EXAMPLE SHOP", layout.end)
-		for i := range 5000 {
+		for i := range entries {
 			block = fmt.Appendf(block, "622121042882%-17d%010d%-15d%-22s  0%015d%s", i, i, i, "Ann Lee", i, layout.end)
 		}
 		for _, megabytes := range []int{200, 2000} {
@@ -181,7 +182,11 @@ func BenchmarkFixedWidth(b *testing.B) {
 					for i := range parts {
 						parts[i] = bytes.NewReader(block)
 					}
-					drain(b, transformer.Split(Env{Name: "a.ach"}, io.MultiReader(parts...)), func() {})
+					events := 0
+					drain(b, transformer.Split(Env{Name: "a.ach"}, io.MultiReader(parts...)), func() { events++ })
+					if events != blocks*entries {
+						b.Fatalf("%d events, want %d", events, blocks*entries)
+					}
 				}
 			})
 		}

@@ -6,13 +6,14 @@ import (
 )
 
 func TestIsPrintableASCII(t *testing.T) {
-	const length = 19
-	for at := range length {
-		for b := range 256 {
-			text := bytes.Repeat([]byte(" "), length)
-			text[at] = byte(b)
-			if got, want := IsPrintableASCII(text), b >= ' ' && b < 0x80; got != want {
-				t.Errorf("%q: got %t", text, got)
+	for length := range 26 {
+		for at := range length {
+			for b := range 256 {
+				text := bytes.Repeat([]byte(" "), length)
+				text[at] = byte(b)
+				if got, want := IsPrintableASCII(text), b >= ' ' && b < 0x80; got != want {
+					t.Errorf("%q: got %t", text, got)
+				}
 			}
 		}
 	}

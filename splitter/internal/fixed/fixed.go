@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"io"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/sftpipe/sftpipe/internal/charset"
@@ -69,29 +70,38 @@ func (c *cutter) Read(p []byte) (int, error) {
 
 func (c *cutter) fill() {
 	const most = 16 << 10
+	// A character beyond ASCII slows down only its own piece.
+	const pieceSize = 512
 	c.out = c.out[:0]
 	_, c.err = c.in.Peek(1)
 	text, _ := c.in.Peek(min(c.in.Buffered(), most)) // it is in the buffer
 	_, _ = c.in.Discard(len(text))                   // text stays valid until the next read
-	for len(text) > 0 {
-		if c.count == c.length && text[0] >= ' ' && text[0] < utf8.RuneSelf {
-			c.out = append(c.out, c.end...)
-			c.count = 0
-		}
-		piece := text[:min(len(text), max(c.length-c.count, 1))]
-		text = text[len(piece):]
-		if !charset.IsPrintableASCII(piece) {
+	for piece := range slices.Chunk(text, pieceSize) {
+		if charset.IsPrintableASCII(piece) {
+			c.cutASCII(piece)
+		} else {
 			c.cut(piece)
-			continue
 		}
-		c.out = append(c.out, piece...)
-		c.count += len(piece)
-		c.awaiting = 0
 	}
 	if c.err == io.EOF && c.count == c.length {
 		c.out = append(c.out, c.end...)
 	}
 	c.unread = c.out
+}
+
+// cutASCII appends printable ASCII to out, with its line ends.
+func (c *cutter) cutASCII(text []byte) {
+	c.awaiting = 0
+	for len(text) > 0 {
+		if c.count == c.length {
+			c.out = append(c.out, c.end...)
+			c.count = 0
+		}
+		size := min(len(text), c.length-c.count)
+		c.out = append(c.out, text[:size]...)
+		c.count += size
+		text = text[size:]
+	}
 }
 
 // cut appends any text to out, with its line ends. A byte that is not valid UTF-8 counts as one character.
