@@ -1,8 +1,10 @@
 package xpath
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
+	"sync"
 
 	"github.com/antchfx/xmlquery"
 )
@@ -16,9 +18,17 @@ type Node struct {
 
 // ParseDocument parses a document that is in UTF-8, whatever its declaration says, and returns its root.
 // The tree takes about 20 times the memory of the text.
-func ParseDocument(text []byte) (Node, error) {
-	text = withoutDeclaration(text)
-	root, err := xmlquery.Parse(bytes.NewReader(text))
+func ParseDocument(text []byte) (Node, error) { return parseTree(text, xmlquery.ParserOptions{}) }
+
+// readers spare xmlquery the allocation of a buffer for each record.
+var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+func parseTree(text []byte, options xmlquery.ParserOptions) (Node, error) {
+	reader := readers.Get().(*bufio.Reader)
+	reader.Reset(bytes.NewReader(withoutDeclaration(text)))
+	root, err := xmlquery.ParseWithOptions(reader, options)
+	reader.Reset(nil)
+	readers.Put(reader)
 	if err != nil {
 		return Node{}, fmt.Errorf("it is not well-formed XML: %w", err)
 	}
@@ -31,13 +41,11 @@ func ParseDocument(text []byte) (Node, error) {
 func ParseRecord(text []byte) (Node, error) {
 	root, err := ParseDocument(text)
 	if err != nil {
-		lenient := xmlquery.ParserOptions{Decoder: &xmlquery.DecoderOptions{Strict: false}}
-		tree, lenientErr := xmlquery.ParseWithOptions(bytes.NewReader(withoutDeclaration(text)), lenient)
+		var lenientErr error
+		root, lenientErr = parseTree(text, xmlquery.ParserOptions{Decoder: &xmlquery.DecoderOptions{Strict: false}})
 		if lenientErr != nil {
 			return Node{}, err
 		}
-		normalize(tree)
-		root = Node{tree: tree}
 	}
 	element := root.tree.FirstChild
 	for element.Type != xmlquery.ElementNode {

@@ -19,6 +19,7 @@ var ErrStepLimit = errors.New("it takes more than the limit of 300 million steps
 type Query struct {
 	compiled *engine.Expr
 	result   Type
+	inOrder  bool // the engine gives the nodes in document order
 }
 
 // Compile parses an expression and makes a Query of it.
@@ -41,7 +42,7 @@ func NewQuery(e *Expr) (*Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Query{compiled: compiled, result: e.Type}, nil
+	return &Query{compiled: compiled, result: e.Type, inOrder: isSimple(e)}, nil
 }
 
 // Type is the type of the query's value.
@@ -62,17 +63,25 @@ func (q *Query) Select(from Node, maxSteps int64) (nodes []Node, err error) {
 
 // Text returns the query's value as string() would. found is false if it selects no node.
 func (q *Query) Text(from Node) (text string, found bool, err error) {
-	if q.result == NodeSet {
-		nodes, err := q.Select(from, MaxSteps)
-		if len(nodes) == 0 {
-			return "", false, err
-		}
-		return nodes[0].Text(), true, err
-	}
 	defer recoverError(&err)
 	steps := int64(MaxSteps)
-	text, found = q.compiled.Evaluate(&navigator{Node: from, stepsLeft: &steps}).(string)
-	return text, found, nil
+	start := &navigator{Node: from, stepsLeft: &steps}
+	switch {
+	case q.result != NodeSet:
+		text, found = q.compiled.Evaluate(start).(string)
+		return text, found, nil
+	case q.inOrder:
+		nodes := q.compiled.Select(start)
+		if !nodes.MoveNext() {
+			return "", false, nil
+		}
+		return nodes.Current().(*navigator).Text(), true, nil
+	}
+	nodes, err := q.Select(from, MaxSteps)
+	if len(nodes) == 0 {
+		return "", false, err
+	}
+	return nodes[0].Text(), true, err
 }
 
 // recoverError turns a panic into an error. The engine has no other way to fail.

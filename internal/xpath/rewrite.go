@@ -99,11 +99,26 @@ func (r *rewriter) nodes(e *Expr, once bool) string {
 	default:
 		parts = append(parts, "self::node()")
 	}
-	for i, s := range e.Steps {
-		goesDown := i+1 < len(e.Steps) && (e.Steps[i+1].Axis == Child || e.Steps[i+1].Axis == Attribute)
+	steps := withDescendantSteps(e.Steps)
+	for i, s := range steps {
+		goesDown := i+1 < len(steps) && (steps[i+1].Axis == Child || steps[i+1].Axis == Attribute)
 		parts = append(parts, r.step(s, goesDown))
 	}
 	return strings.TrimPrefix(strings.Join(parts, "/"), "self::node()/")
+}
+
+// withDescendantSteps turns //a[b] into descendant::a[b]. For the first, the engine enters every node of the document
+// into a map and starts a search of its children.
+func withDescendantSteps(steps []Step) []Step {
+	var joined []Step
+	for i, s := range steps {
+		if i > 0 && steps[i-1].IsDeep() && s.Axis == Child && !s.Positional() {
+			joined = joined[:len(joined)-1]
+			s.Axis = Descendant
+		}
+		joined = append(joined, s)
+	}
+	return joined
 }
 
 // step writes one step. goesDown tells that the next one goes to children or attributes.

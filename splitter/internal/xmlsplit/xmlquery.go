@@ -19,7 +19,7 @@ const (
 )
 
 // exponent matches what xmlquery takes for a number although XPath 1.0 does not.
-var exponent = regexp.MustCompile(`^\s*-?[0-9.]+[eE][-+]?[0-9]+\s*$`)
+var exponent = regexp.MustCompile(`^-?[0-9.]+[eE][-+]?[0-9]+$`)
 
 // selectWithXMLQuery evaluates a path with xmlquery, and maps the nodes to offsets, since xmlquery's output is not
 // the file's bytes. It returns false where xmlquery cannot give the right result in bounded time and memory.
@@ -91,5 +91,7 @@ func nodeOffsets(document []byte) (offsets []int64, end int64, ok bool) {
 }
 
 func hasExponent(value []byte) bool {
-	return bytes.ContainsAny(value, "eE") && exponent.Match(value)
+	value = bytes.TrimSpace(value)
+	mayBeNumber := len(value) > 0 && value[0] <= '9'
+	return mayBeNumber && bytes.ContainsAny(value, "eE") && exponent.Match(value)
 }
