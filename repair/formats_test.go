@@ -34,6 +34,7 @@ func TestEachFormatIsRepaired(t *testing.T) {
 		"row: {match: '^D', fields: {bank: {value: '${context.head.bank}'}, n: {from: column2, type: "
 	const context = "jsonPath: '$.days[*].rows[*]', context: {day: '$.days[*].day'}, fields: {day: {value: '${context.day}'}, n: {type: "
 	const sheet = "decimalSeparator: ',', fields: {price: {type: decimal}, n: {type: "
+	const segment = "fields: {sender: {}, item: {from: segments.1.2}, n: {from: segments.1.1, type: "
 	for _, c := range []struct {
 		name, file, content string
 		before, after       string
@@ -99,6 +100,12 @@ func TestEachFormatIsRepaired(t *testing.T) {
 			name: "EDIFACT", file: "a.edi", content: "UNB+UNOC:3+ACME+SHOP+260101:1200+7'UNH+1+ORDERS'UNT+2+1'UNH+2+ORDERS'UNT+9+2'UNZ+2+7'",
 			before: "fields: {sender: {}, control: {}}", bad: "UNT+9", good: "UNT+2",
 			export: "UNH+2+ORDERS'UNT+9+2'UNZ+1+7'\n", corrected: `{"sender":"ACME","control":"2"}`,
+		},
+		{
+			name: "EDIFACT value", file: "a.edi", content: "UNB+UNOC:3+ACME+SHOP+260101:1200+7'UNH+1+ORDERS'QTY+bad+M\xfcsli'UNT+3+1'UNZ+1+7'",
+			before: segment + "integer}}", after: segment + "string}}",
+			export:  "UNH+1+ORDERS'QTY+bad+M\xfcsli'UNT+3+1'UNZ+1+7'\n",
+			retried: `{"sender":"ACME","item":"Müsli","n":"bad"}`, corrected: `{"sender":"ACME","item":"Müsli","n":7}`,
 		},
 	} {
 		deliver := func(t *testing.T) (world, []string) {

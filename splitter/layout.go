@@ -64,8 +64,6 @@ func (r *Reader) Layout(isEvent bool) Layout {
 		l.Separator, l.Quote, l.Escape, l.LineEnd = d.lines.Dialect()
 	case l.Format == XLSX:
 		return Layout{Format: Delimited, BOM: true, Header: l.Header, Separator: ",", Quote: `"`, Workbook: true, Types: d.table.RowTypes()}
-	case isEDI && isEvent:
-		return Layout{Format: JSON, BOM: true}
 	case isEDI:
 		l.BOM = d.hasBOM || d.converted
 		l.Before, l.After = sets.Envelope()
@@ -75,6 +73,18 @@ func (r *Reader) Layout(isEvent bool) Layout {
 		l.Document = cmp.Or(o.XPath, "/") == "/"
 	}
 	return l
+}
+
+// Original is the text from which the event that Next has just returned was made, and which its reject must hold.
+// It is valid until the next call of Next or Close.
+func (r *Reader) Original() []byte {
+	if row, isRow := r.Row(); isRow {
+		return row.Raw()
+	}
+	if sets, isEDI := r.document.records.(*edi.Reader); isEDI {
+		return sets.Raw()
+	}
+	return r.current.Payload
 }
 
 // AssumeLayout returns the layout of a reject that was stored without one. It reports false if the reject cannot be

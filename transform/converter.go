@@ -69,13 +69,12 @@ func (c *converter) begin(record *splitter.Record) error {
 			return err
 		}
 	}
-	c.original = record.Payload
+	c.original = c.records.Original()
 	c.env.Payload = record.Payload
 	c.env.Record = record.Number
 	switch {
 	case c.format == tableFormat:
 		c.table.row, _ = c.records.Row()
-		c.original = c.table.row.Raw()
 		c.input = &c.table
 	case len(c.transformer.paths) == 0:
 	case c.format == fixedFormat:

@@ -3,6 +3,7 @@ package transform
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,7 +50,7 @@ func TestTypedCellsIgnoreFormatAndSeparator(t *testing.T) {
 }
 
 func TestFieldsOfEDI(t *testing.T) {
-	const file = "UNB+UNOA:3+ACME+SHOP+260301:1015+R1'UNH+1+ORDERS'BGM+220+PO1'QTY+21:3'QTY+21:4'UNT+5+1'UNZ+1+R1'"
+	const file = "UNB+UNOC:3+ACME+SHOP+260301:1015+R1'UNH+1+ORDERS'BGM+220+PO1'QTY+21:3'QTY+21:4'UNT+5+1'UNZ+1+R1'"
 	orders := mustNew(t, splitter.Options{}, Options{
 		Trailer: "UNZ+${count}+${any}",
 		Fields: []Field{
@@ -59,4 +60,6 @@ func TestFieldsOfEDI(t *testing.T) {
 		},
 	})
 	expect(t, orders, "a.edi", file, `{"sender":"ACME","order":"PO1","lines":[{"quantity":3},{"quantity":4}]}`)
+	expect(t, orders, "a.edi", strings.Replace(file, "21:4", "21:f\xfcnf", 1),
+		"item 2 of lines: field quantity: \"fünf\" is not a number <- UNH+1+ORDERS'BGM+220+PO1'QTY+21:3'QTY+21:f\xfcnf'UNT+5+1'")
 }

@@ -86,7 +86,7 @@ func readSample(split splitter.Options, name string, file io.ReadSeeker) (*sampl
 			reason = "no record can be read: " + record.Reject
 			continue
 		}
-		if err := s.add(&r.converter); err != nil {
+		if err := s.add(&r.converter, record.Payload); err != nil {
 			return nil, r.fault(record.Entry, record.Line, err.Error())
 		}
 	}
@@ -97,7 +97,7 @@ func readSample(split splitter.Options, name string, file io.ReadSeeker) (*sampl
 	return s, nil
 }
 
-func (s *sample) add(c *converter) error {
+func (s *sample) add(c *converter, event []byte) error {
 	if s.records == 0 {
 		s.format = c.format
 		s.first = string(c.original)
@@ -112,7 +112,7 @@ func (s *sample) add(c *converter) error {
 			s.at(name, name).add(v)
 		}
 	case jsonFormat:
-		s.addJSON(gjson.ParseBytes(c.original), "", 0)
+		s.addJSON(gjson.ParseBytes(event), "", 0)
 	case xmlFormat:
 		element, err := xpath.ParseRecord(c.original)
 		if err != nil {

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// Raw is the last set as the stream has it.
+func (r *Reader) Raw() []byte { return r.set.raw }
+
 // Envelope returns the segments that make the last set an interchange of its own.
 func (r *Reader) Envelope() (before, after []byte) {
 	s, d := r.standard, r.syntax.delimiters
