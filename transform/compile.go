@@ -161,17 +161,11 @@ func (o *object) keepOthers(read []string) {
 
 // lookUp returns the field that groupBy or a sum names. Without fields, the name is a column or a path.
 func (c *compiler) lookUp(name string, event *object, fieldName string, kind Type) *field {
-	var names []string
-	if event != nil {
-		for _, f := range event.fields {
-			if f.name == fieldName {
-				return f
-			}
-			names = append(names, f.name)
-		}
+	if f := event.fieldNamed(fieldName); f != nil {
+		return f
 	}
 	if event != nil && event.readPaths == nil {
-		c.fail(name, "there is no field %s; the fields are %s", fieldName, strings.Join(names, ", "))
+		c.fail(name, "there is no field %s; the fields are %s", fieldName, strings.Join(fieldNames([]*object{event}), ", "))
 	}
 	return &field{name: fieldName, kind: kind, notation: c.notation, paths: []*path{c.path(name, fieldName)}}
 }

@@ -115,6 +115,9 @@ func (c *converter) bind() error {
 		if err := c.table.bind(t.fieldsInUse(), len(t.paths)); err != nil {
 			return err
 		}
+		if t.event != nil {
+			c.table.markRead(t.event)
+		}
 	case xmlFormat:
 		if err := errors.Join(t.xmlMistakes()...); err != nil {
 			return err

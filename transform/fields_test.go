@@ -72,6 +72,13 @@ func TestValues(t *testing.T) {
 		{Field{Type: String}, "", " ", `null`},
 		{Field{Type: Integer}, "", "+007", `7`},
 		{Field{Type: Integer}, ",", "1.000,00", `1000`},
+		{Field{Type: Integer}, "", "2.000", `!set decimalSeparator`},
+		{Field{Type: Integer}, "", "-250.000", `!set decimalSeparator`},
+		{Field{Type: Integer}, ",", "2.000", `2000`},
+		{Field{Type: Integer}, ".", "2.000", `2`},
+		{Field{Type: Integer}, "", "2.00", `2`},
+		{Field{Type: Integer}, "", "0.000", `0`},
+		{Field{Type: Integer}, "", "2000.000", `2000`},
 		{Field{Type: Integer}, "", "1.5", `!"1.5" is not an integer`},
 		{decimal, "", "19.90", `19.90`},
 		{decimal, "", "12345678901234567890.123456789", `12345678901234567890.123456789`},
@@ -223,6 +230,21 @@ func TestFilterAndSchema(t *testing.T) {
 	}
 }
 
+func TestKeepOtherFieldsKeepsTheColumnsOfGroupsAndSums(t *testing.T) {
+	o := Options{Fields: []Field{{Name: "n", From: from("no")}}, KeepOtherFields: true, GroupBy: "order", Trailer: "T,${sum:price}"}
+	expect(t, mustNew(t, withHeader(), o), "a.csv", "order,no,price\nA,1,2.5\nT,2.5\n", `[{"n":"1","order":"A","price":"2.5"}]`)
+}
+
+func TestFilterOnAColumnThatAFieldHasRenamed(t *testing.T) {
+	o := Options{Fields: []Field{{Name: "price", From: from("preis")}}, KeepOtherFields: true, FilterRecord: "${json.Preis} > 0"}
+	expect(t, mustNew(t, withHeader(), o), "a.csv", "Preis,b\n1,2\n",
+		"error: a.csv: filterRecord tests ${json.Preis}, but a field reads that column, so the event has it under the field's name")
+	o.FilterRecord = "${json.preis} > 0"
+	if _, err := New(withHeader(), o); err == nil || !strings.Contains(err.Error(), "the event has no preis") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFilterThatCannotMatchFailsTheFile(t *testing.T) {
 	onJSON := mustNew(t, withHeader(), Options{FilterRecord: "${json.active} == 1"})
 	expect(t, onJSON, "a.csv", "active\n1\n0\n", `{"active":"1"}`)
@@ -253,6 +275,9 @@ func TestMistakes(t *testing.T) {
 		"fields.a.type: is not one of":          one(Field{Type: "float"}),
 		"fields.a.format: needs type":           one(Field{Format: from("yyyy")}),
 		"fields.a.format: Y is the year":        one(Field{Type: Date, Format: from("dd.MM.YYYY")}),
+		"fields.a.format: M is the month":       one(Field{Type: Timestamp, Format: from("dd.MM.yyyy HH:MM")}),
+		"fields.a.format: m is the minute":      one(Field{Type: Timestamp, Format: from("dd.mm.yyyy HH:mm")}),
+		"fields.a.format: S is a fraction":      one(Field{Type: Timestamp, Format: from("dd.MM.yyyy HH:mm:SS")}),
 		"fields.a.timezone: unknown":            one(Field{Type: Timestamp, Timezone: "Mars"}),
 		"fields.a.scale: needs type: decimal":   one(Field{Type: Integer, Scale: 2}),
 		`fields.a.default: "x" is not a number`: one(Field{Type: Integer, Default: json.RawMessage(`"x"`)}),

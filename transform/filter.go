@@ -15,16 +15,31 @@ import (
 // plainPath matches the gjson paths that are names joined by dots, and nothing else.
 var plainPath = regexp.MustCompile(`^[^\\*?#@|!\[{]+$`)
 
-// checkFilter checks a filter against the declared fields.
-func (c *compiler) checkFilter(filter expr.Predicate, event *object) {
+// checkFilter checks a filter against the fields of each kind of event that is published.
+func (c *compiler) checkFilter(filter expr.Predicate, events []*object) {
 	if usesXML(filter) {
 		c.fail("filterRecord", "tests the event, which fields make JSON; use ${json.NAME}")
 	}
 	for _, path := range filter.JSONPaths() {
-		if plainPath.MatchString(path) && !event.mayHave(strings.Split(path, ".")) {
-			c.fail("filterRecord", "the event has no %s; the fields are %s", path, strings.Join(event.names(), ", "))
+		mayHave := func(event *object) bool { return event.mayHave(strings.Split(path, ".")) }
+		if plainPath.MatchString(path) && !slices.ContainsFunc(events, mayHave) {
+			c.fail("filterRecord", "the event has no %s; the fields are %s", path, strings.Join(fieldNames(events), ", "))
 		}
 	}
+}
+
+// publishedEvents is for options under which all events have fields.
+func (t *Transformer) publishedEvents() []*object {
+	if len(t.recordTypes) == 0 {
+		return []*object{t.event}
+	}
+	var events []*object
+	for _, kind := range t.recordTypes {
+		if kind.publish {
+			events = append(events, kind.event)
+		}
+	}
+	return events
 }
 
 func usesXML(filter expr.Predicate) bool {
@@ -34,15 +49,19 @@ func usesXML(filter expr.Predicate) bool {
 func (o *object) mayHave(names []string) bool {
 	m := o.member(names[0])
 	if m == nil {
-		return o.readPaths != nil
+		return o.readPaths != nil && !o.readPaths[names[0]]
 	}
 	return m.nested == nil || len(names) == 1 || m.nested.mayHave(names[1:])
 }
 
-func (o *object) names() []string {
-	names := make([]string, len(o.fields))
-	for i, f := range o.fields {
-		names[i] = f.name
+func fieldNames(events []*object) []string {
+	var names []string
+	for _, event := range events {
+		for _, f := range event.fields {
+			if !slices.Contains(names, f.name) {
+				names = append(names, f.name)
+			}
+		}
 	}
 	return names
 }
@@ -66,8 +85,13 @@ func (c *converter) checkFilterOnFile() error {
 		name, _, _ := strings.Cut(path, ".")
 		declared := t.event != nil && t.event.member(name) != nil
 		numbered := isUnnamed(header) && numberedColumn.MatchString(name)
-		if plainPath.MatchString(path) && !declared && !numbered && !slices.Contains(header, name) {
+		column := slices.Index(header, name)
+		switch {
+		case !plainPath.MatchString(path) || declared || numbered:
+		case column < 0:
 			return fmt.Errorf("filterRecord tests ${json.%s}, but no column has exactly that name; %s", path, describeColumns(header))
+		case slices.Contains(c.table.read, column):
+			return fmt.Errorf("filterRecord tests ${json.%s}, but a field reads that column, so the event has it under the field's name", path)
 		}
 	}
 	return nil

@@ -100,6 +100,9 @@ func (t *Transformer) checkFixed(c *compiler) {
 	if t.schema != nil && !t.allHaveFields() {
 		c.fail("schemaFile", "checks JSON, so fixed-width records need fields")
 	}
+	if paths := t.filter.JSONPaths(); len(paths) > 0 && len(t.fieldsInUse()) == 0 {
+		c.fail("filterRecord", "tests ${json.%s}, but without fields a fixed-width record is text", paths[0])
+	}
 	for _, p := range t.paths {
 		switch length := t.split.RecordLength; {
 		case p.at == Range{}:

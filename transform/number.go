@@ -168,6 +168,13 @@ func parseJSONNumber(buffer []byte, text string) (decimal, error) {
 	return d, err
 }
 
+// mayBeThousands reports whether the point of a number such as 2.000 could also separate thousands.
+func (d decimal) mayBeThousands() bool {
+	const group = 3
+	wholeDigits := len(d.digits) - d.scale
+	return d.scale == group && wholeDigits >= 1 && wholeDigits <= group && d.digits[0] != '0'
+}
+
 // whole drops the decimals, and reports whether they were all zeros.
 func (d decimal) whole() (decimal, bool) {
 	if d.scale <= 0 {
@@ -225,6 +232,9 @@ func (f *field) readNumber(buffer []byte, text string, kind valueKind) (d decima
 	d.scale += f.scale
 	if f.kind != Integer {
 		return d, nil
+	}
+	if kind != numberValue && f.notation.thousands == nil && d.mayBeThousands() {
+		return decimal{}, errors.New(`has a point that may be decimal or for thousands; set decimalSeparator to "." or ","`)
 	}
 	d, exact := d.whole()
 	if !exact {

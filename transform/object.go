@@ -25,6 +25,19 @@ func (o *object) member(name string) *member {
 	return &o.members[i]
 }
 
+// fieldNamed finds a field by its whole name. It returns nil if there is none, or no object.
+func (o *object) fieldNamed(name string) *field {
+	if o == nil {
+		return nil
+	}
+	for _, f := range o.fields {
+		if f.name == name {
+			return f
+		}
+	}
+	return nil
+}
+
 // append adds the object for a record.
 func (o *object) append(dst []byte, in input, env *Env) ([]byte, error) {
 	return o.appendAt(dst, in, in, env)

@@ -140,19 +140,6 @@ func (t *Transformer) recordTypeNamed(name string) *recordType {
 	return nil
 }
 
-// fieldNamed returns nil if the type has no such field.
-func (kind *recordType) fieldNamed(name string) *field {
-	if kind == nil || kind.event == nil {
-		return nil
-	}
-	for _, f := range kind.event.fields {
-		if f.name == name {
-			return f
-		}
-	}
-	return nil
-}
-
 // linkRecordTypes comes last. It gives each type its fields for groupBy and sums, and finds whose context it needs.
 func (t *Transformer) linkRecordTypes(c *compiler, published *object) {
 	for _, kind := range t.recordTypes {
@@ -160,7 +147,7 @@ func (t *Transformer) linkRecordTypes(c *compiler, published *object) {
 			if published == nil {
 				return f // a column, which every type has
 			}
-			return kind.fieldNamed(f.name)
+			return kind.event.fieldNamed(f.name)
 		}
 		if t.groupKey != nil {
 			kind.groupKey = own(t.groupKey)
@@ -211,7 +198,11 @@ func (t *Transformer) passTypeOn(f *field) {
 		return
 	}
 	typeName, fieldName, _ := strings.Cut(names[0], ".")
-	switch origin := t.recordTypeNamed(typeName).fieldNamed(fieldName); {
+	kind := t.recordTypeNamed(typeName)
+	if kind == nil {
+		return
+	}
+	switch origin := kind.event.fieldNamed(fieldName); {
 	case origin == nil:
 	case origin.kind.isNumber():
 		f.valueKind = numberValue

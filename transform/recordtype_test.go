@@ -70,6 +70,11 @@ func TestRecordTypesWithTrailerFilterAndGroups(t *testing.T) {
 	expect(t, transformer, "a.dat", body+"T04008\n", "error: a.dat: the trailer gives 008 as the sum of n, but it is 7")
 }
 
+func TestFilterOnAFieldOfARecordType(t *testing.T) {
+	o := Options{RecordTypes: batchTypes(), Fields: []Field{{Name: "type", Value: "${recordType}"}}, FilterRecord: "${json.n} > 1"}
+	expect(t, mustNew(t, fixedWidth, o), "a.dat", "B1\nE001\nE002\n", `{"type":"entry","rate":1,"n":2}`)
+}
+
 func TestRecordTypesOfADelimitedFile(t *testing.T) {
 	transformer := mustNew(t, splitter.Options{}, Options{RecordTypes: []RecordType{
 		{Name: "order", Match: "^H;", Unpublished: true, Fields: []Field{{Name: "id", From: from("column2")}}},
@@ -109,6 +114,8 @@ func TestMistakesInFixedWidthOptions(t *testing.T) {
 		"recordTypes: no type is published":                            {RecordTypes: []RecordType{{Name: "x", Match: ".", Unpublished: true}}},
 		"recordTypes.x.fields.a: a is already a member":                {Fields: at, RecordTypes: []RecordType{{Name: "x", Match: ".", Fields: at}}},
 		"fields.a.value: ${recordType} needs recordTypes":              {Fields: []Field{{Name: "a", Value: "${recordType}"}}},
+		"filterRecord: the event has no b; the fields are a":           {FilterRecord: "${json.b} == 1", RecordTypes: []RecordType{{Name: "x", Match: ".", Fields: at}}},
+		"filterRecord: tests ${json.a}, but without fields":            {FilterRecord: "${json.a} == 1"},
 		"filterRecord: ${context.x.b} must name a type":                {FilterRecord: "${context.x.b} == 1", RecordTypes: []RecordType{{Name: "x", Match: ".", Fields: at}}},
 	} {
 		_, err := New(splitter.Options{FileType: splitter.Fixed, RecordLength: 10}, o)

@@ -19,6 +19,8 @@ const noColumn = -1
 type tableInput struct {
 	row     splitter.Row
 	columns []int // by the id of a path
+	// read are the columns that the declared fields read. Those of groupBy and sums alone are not among them.
+	read []int
 }
 
 // bind finds the columns of the fields. It fails for a field that has neither a column nor a default.
@@ -41,6 +43,16 @@ func (in *tableInput) bind(fields []*field, paths int) error {
 		}
 	}
 	return nil
+}
+
+// markRead follows bind. It notes the columns that keepOtherFields leaves out.
+func (in *tableInput) markRead(event *object) {
+	in.read = nil
+	for _, f := range event.fields {
+		for _, p := range f.paths {
+			in.read = append(in.read, in.columns[p.id])
+		}
+	}
 }
 
 func isUnnamed(header []string) bool { return len(header) > 0 && header[0] == "column1" }
@@ -93,7 +105,7 @@ func (in *tableInput) each(*path) ([]input, error) { return nil, errors.New("a r
 
 func (in *tableInput) appendOthers(dst []byte, o *object) []byte {
 	for i, name := range in.row.Columns()[:in.row.Len()] {
-		if slices.Contains(in.columns, i) || o.member(name) != nil {
+		if slices.Contains(in.read, i) || o.member(name) != nil {
 			continue
 		}
 		// The splitter gives only valid UTF-8, so quoting cannot fail.

@@ -121,8 +121,8 @@ func (t *Transformer) compile(c *compiler) {
 	}
 	published := t.compileRecordTypes(c)
 	t.filter = c.predicate("filterRecord", o.FilterRecord)
-	if t.event != nil {
-		c.checkFilter(t.filter, t.event)
+	if t.allHaveFields() {
+		c.checkFilter(t.filter, t.publishedEvents())
 	}
 	if o.Schema != nil {
 		var err error

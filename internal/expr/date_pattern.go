@@ -25,20 +25,28 @@ func ParseDatePattern(text string) (DatePattern, error) {
 		return p, errors.New("Y is the year of a week; write yyyy") //nolint:staticcheck // begins with a pattern letter
 	case p.has("D") && p.has("ML"):
 		return p, errors.New("D is the day of the year; write dd") //nolint:staticcheck // begins with a pattern letter
-	case p.has("m") && p.has("d") && !p.has("MLHkhK"):
+	case p.has("d") && !p.has("ML") && p.count("m") > p.count("HkhK"):
 		return p, errors.New("m is the minute; write MM for the month")
+	case p.has("HkhK") && !p.has("m") && p.count("M") > 1:
+		return p, errors.New("M is the month; write mm for the minute") //nolint:staticcheck // begins with a pattern letter
+	case p.has("S") && !p.has("s"):
+		return p, errors.New("S is a fraction of a second; write ss for the second") //nolint:staticcheck // begins with a pattern letter
 	}
 	return p, nil
 }
 
-func (p DatePattern) has(letters string) bool {
+// count is the number of the pattern's parts that have one of these letters.
+func (p DatePattern) count(letters string) int {
+	n := 0
 	for _, f := range p.fields {
 		if f.letter != 0 && strings.IndexByte(letters, f.letter) >= 0 {
-			return true
+			n++
 		}
 	}
-	return false
+	return n
 }
+
+func (p DatePattern) has(letters string) bool { return p.count(letters) > 0 }
 
 // HasOffset reports whether the pattern holds an offset from UTC.
 func (p DatePattern) HasOffset() bool { return p.has("zZX") }
