@@ -50,7 +50,8 @@ type Reject struct {
 
 // Layout describes the record that Next has just returned. isEvent says that Next gave an event, which the caller rejects.
 func (r *Reader) Layout(isEvent bool) Layout {
-	d, o := &r.document, &r.splitter.options
+	d := &r.document
+	o := &r.splitter.options
 	l := Layout{Format: r.FileType(), BOM: d.hasBOM}
 	if !d.charset.IsUTF8() {
 		l.Charset = d.charset.Name()
@@ -61,7 +62,7 @@ func (r *Reader) Layout(isEvent bool) Layout {
 	sets, isEDI := d.records.(*edi.Reader)
 	switch {
 	case d.lines != nil:
-		l.Separator, l.Quote, l.Escape, l.LineEnd = d.lines.Dialect()
+		l.setDialect(d.lines.Dialect())
 	case l.Format == XLSX:
 		return Layout{Format: Delimited, BOM: true, Header: l.Header, Separator: ",", Quote: `"`, Workbook: true, Types: d.table.RowTypes()}
 	case isEDI:
@@ -73,6 +74,13 @@ func (r *Reader) Layout(isEvent bool) Layout {
 		l.Document = cmp.Or(o.XPath, "/") == "/"
 	}
 	return l
+}
+
+func (l *Layout) setDialect(separator, quote, escape, lineEnd string) {
+	l.Separator = separator
+	l.Quote = quote
+	l.Escape = escape
+	l.LineEnd = lineEnd
 }
 
 // Original is the text from which the event that Next has just returned was made, and which its reject must hold.
@@ -113,7 +121,8 @@ func (s *Splitter) Join(rejects []Reject) ([]byte, error) {
 	switch first.Format {
 	case JSON:
 		var err error
-		if text, err = s.joinJSON(rejects); err != nil {
+		text, err = s.joinJSON(rejects)
+		if err != nil {
 			return nil, err
 		}
 	case XML:

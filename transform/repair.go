@@ -165,11 +165,7 @@ func (p *repair) context(name string) string {
 
 // begin gives a record its number, and reports false for a line that only gives context.
 func (p *repair) begin(record *splitter.Record, records *splitter.Reader) bool {
-	text := record.Payload
-	if row, isRow := records.Row(); isRow {
-		text = row.Raw()
-	}
-	if p.contextLines[string(text)] {
+	if p.contextLines[string(records.Original())] {
 		return false
 	}
 	p.count++

@@ -68,7 +68,9 @@ func (r *Reader) beginSet() {
 
 // addSegment adds the current segment, whose bytes in the file are raw.
 func (r *Reader) addSegment(raw []byte) {
-	t, g, limit := &r.set, &r.segment, r.options.Limits.Event
+	t := &r.set
+	g := &r.segment
+	limit := r.options.Limits.Event
 	switch {
 	case g.flaw != "":
 		r.addFlaw("%s", g.flaw)

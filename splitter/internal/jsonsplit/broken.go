@@ -13,7 +13,8 @@ import (
 func (r *reading) checkInvalid(size int, fault *record.Fault) (rec record.Record, ok bool, err error) {
 	s := &r.scanner
 	ahead, stop := s.Ahead(size)
-	if settled := r.declared && r.begun; !settled || bytes.IndexByte(ahead, scan.CtrlZ) >= 0 {
+	settled := r.declared && r.begun
+	if !settled || bytes.IndexByte(ahead, scan.CtrlZ) >= 0 {
 		ahead, stop = s.Ahead(size + lookahead)
 	}
 	if stop != nil && stop != io.EOF {
@@ -21,7 +22,7 @@ func (r *reading) checkInvalid(size int, fault *record.Fault) (rec record.Record
 	}
 	line := ahead[:size]
 	if stop == io.EOF && isBlank(ahead[size:]) {
-		_, _, _, fault = r.checkValues(bytes.TrimRight(line, blanks+ctrlZ))
+		_, fault = r.checkValues(bytes.TrimRight(line, blanks+ctrlZ))
 		if fault == nil {
 			return rec, false, nil
 		}
@@ -41,18 +42,22 @@ func (r *reading) checkInvalid(size int, fault *record.Fault) (rec record.Record
 // standsAlone decides whether the invalid line that is the first size bytes of ahead is a broken line of JSON Lines, rather
 // than part of a document. With more, the file continues after ahead. With unfinished, the line's only fault is to end too early.
 func (r *reading) standsAlone(ahead []byte, size int, more, unfinished bool) bool {
-	line, rest := bytes.TrimSpace(ahead[:size]), bytes.TrimLeft(ahead[size:], "\r\n")
+	line := bytes.TrimSpace(ahead[:size])
+	rest := bytes.TrimLeft(ahead[size:], "\r\n")
 	switch {
 	case !r.declared && !r.evident:
 		return r.linesFollow(rest)
 	case !unfinished, r.declared && r.begun:
 		return true
 	}
-	p, valid := &r.probe, true
-	for p.Load(ahead); valid && p.Offset() < int64(size); {
+	p := &r.probe
+	p.Load(ahead)
+	valid := true
+	for valid && p.Offset() < int64(size) {
 		valid = p.Value(0)
 	}
-	if fault, _ := errors.AsType[*record.Fault](p.Err); valid || fault.CutOff && more {
+	fault, _ := errors.AsType[*record.Fault](p.Err)
+	if valid || fault.CutOff && more {
 		return false
 	}
 	// No valid document begins here, but a broken one may.
@@ -73,7 +78,7 @@ func (r *reading) linesFollow(text []byte) bool {
 		if !isOpener(line[0]) {
 			return false
 		}
-		if _, _, _, fault := r.checkValues(line); fault != nil {
+		if _, fault := r.checkValues(line); fault != nil {
 			return false
 		}
 		found++

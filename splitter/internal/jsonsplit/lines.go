@@ -90,7 +90,8 @@ func (r *reading) trailer() error {
 
 // checkLine looks at the line ahead. It consumes and returns one that is broken, or that is the record as it stands.
 func (r *reading) checkLine() (rec record.Record, ok bool, err error) {
-	s, window := &r.scanner, lookahead
+	s := &r.scanner
+	window := lookahead
 	if r.declared || r.evident {
 		window = max(min(r.limits.Event, maxChecked)+len("\r\n"), minChecked)
 	}
@@ -98,23 +99,22 @@ func (r *reading) checkLine() (rec record.Record, ok bool, err error) {
 	if stop != nil && stop != io.EOF {
 		return rec, false, stop
 	}
-	size, ended := len(line), bytes.HasSuffix(line, newline)
-	if !ended && stop == nil {
+	if !bytes.HasSuffix(line, newline) && stop == nil {
 		r.evident = false
 		if r.declared {
 			r.long = bytes.Clone(head(line, r.limits.Event))
 		}
 		return rec, false, nil
 	}
-	text, whole, values, fault := r.checkValues(line)
+	values, fault := r.checkValues(line)
 	if fault == nil {
-		if values != 1 || r.path.first != nil || len(r.path.context) > 0 {
+		if values.count != 1 || r.path.first != nil || len(r.path.context) > 0 {
 			return rec, false, nil
 		}
-		r.evident = r.evident || len(text) > 0 && isOpener(text[0])
-		rec = r.record(text, s.Line(), !whole, r.context)
+		r.evident = r.evident || len(values.last) > 0 && isOpener(values.last[0])
+		rec = r.record(values.last, s.Line(), !values.lastIsWhole, r.context)
 	} else {
-		rec, ok, err = r.checkInvalid(size, fault)
+		rec, ok, err = r.checkInvalid(len(line), fault)
 		if !ok {
 			return rec, false, err
 		}
@@ -131,17 +131,26 @@ func withoutEnd(line []byte) []byte {
 	return bytes.TrimSuffix(bytes.TrimSuffix(line, newline), []byte("\r"))
 }
 
-// checkValues counts the values in a line, and returns the compact text of the last.
-func (r *reading) checkValues(line []byte) (text []byte, whole bool, values int, fault *record.Fault) {
+// lineValues describes the values of a valid line.
+type lineValues struct {
+	count int
+	// last is the compact text of the last value, or its beginning if that is larger than an event.
+	last        []byte
+	lastIsWhole bool
+}
+
+func (r *reading) checkValues(line []byte) (lineValues, *record.Fault) {
 	p := &r.probe
 	p.Load(bytes.TrimPrefix(withoutEnd(line), []byte(bom)))
-	for ; p.Peek() != 0 || p.Ended() == nil; values++ {
+	var values lineValues
+	for p.Peek() != 0 || p.Ended() == nil {
 		p.Compact.Open(int64(r.limits.Event))
 		if !p.Value(0) {
-			fault, _ = errors.AsType[*record.Fault](p.Err) // text in memory has no other errors
-			return nil, false, values, fault
+			fault, _ := errors.AsType[*record.Fault](p.Err) // text in memory has no other errors
+			return lineValues{}, fault
 		}
-		text, whole = p.Compact.Close()
+		values.last, values.lastIsWhole = p.Compact.Close()
+		values.count++
 	}
-	return text, whole, values, nil
+	return values, nil
 }

@@ -29,7 +29,8 @@ func compareNumbers(op xpath.Op, a, b float64) bool {
 // compare follows section 3.4 of XPath 1.0.
 func (t *Tree) compare(op xpath.Op, a, b *xpath.Expr, f context) bool {
 	if b.Type == xpath.NodeSet && (a.Type != xpath.NodeSet || a.Op == xpath.OpConstant) {
-		op, a, b = mirror[op], b, a
+		op = mirror[op]
+		a, b = b, a
 	}
 	equality := op == xpath.OpEq || op == xpath.OpNe
 	switch {

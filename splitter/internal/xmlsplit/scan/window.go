@@ -161,7 +161,9 @@ func (s *Scanner) slide() error {
 		s.buf = make([]byte, 0, size)
 	}
 	s.buf = append(s.buf[:0], rest...)
-	s.base, s.pos, s.copyFrom = keep, s.pos-drop, s.pos-drop
+	s.base = keep
+	s.pos -= drop
+	s.copyFrom = s.pos
 	return nil
 }
 
