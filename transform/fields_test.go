@@ -203,6 +203,14 @@ func TestXMLRecords(t *testing.T) {
 	}
 }
 
+func TestXPathSumsAreExact(t *testing.T) {
+	o := Options{Fields: []Field{{Name: "total", From: from("sum(a)"), Type: Decimal}}}
+	expect(t, mustNew(t, splitter.Options{XPath: "/all/r"}, o), "a.xml",
+		"<all><r><a>0.1</a><a> 0.20 </a></r><r><a>100.10</a><a>-100</a></r><r><a>60</a><a>40</a></r><r/><r><a>1</a><a>2,5</a></r></all>",
+		`{"total":0.3}`, `{"total":0.1}`, `{"total":100}`, `{"total":0}`,
+		`field total: "NaN" is not a number <- <r><a>1</a><a>2,5</a></r>`)
+}
+
 func TestRecordsBelowTheTopNeedAPath(t *testing.T) {
 	transformer := mustNew(t, splitter.Options{}, Options{Fields: []Field{{Name: "id"}}})
 	const failure = "the fields are not at the top of the document but further down; set "

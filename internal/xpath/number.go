@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/apd/v3"
 )
 
 const whiteSpace = " \t\r\n"
@@ -36,4 +39,24 @@ func ToNumber(b []byte) float64 {
 	}
 	n, _ := strconv.ParseFloat(string(b), 64) // out of range, it gives the infinity that is wanted
 	return n
+}
+
+// exactSum is sum() with decimals. With the engine's floats, 100.10 and -100 give 0.09999999999999432.
+func exactSum(nodes []Node) string {
+	const longestTerm = 1000
+	var sum, term apd.Decimal
+	for _, n := range nodes {
+		text := strings.Trim(n.Text(), whiteSpace)
+		if len(text) > longestTerm || math.IsNaN(ToNumber([]byte(text))) {
+			return "NaN"
+		}
+		if _, _, err := term.SetString(text); err != nil {
+			return "NaN"
+		}
+		if _, err := apd.BaseContext.Add(&sum, &sum, &term); err != nil { // a precision of 0 never rounds
+			return "NaN"
+		}
+	}
+	sum.Reduce(&sum)
+	return sum.Text('f')
 }

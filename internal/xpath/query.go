@@ -20,6 +20,8 @@ type Query struct {
 	compiled *engine.Expr
 	result   Type
 	inOrder  bool // the engine gives the nodes in document order
+	// terms is set if the whole expression is a sum, and selects what is added.
+	terms *Query
 }
 
 // Compile parses an expression and makes a Query of it.
@@ -42,7 +44,11 @@ func NewQuery(e *Expr) (*Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Query{compiled: compiled, result: e.Type, inOrder: isSimple(e)}, nil
+	q := &Query{compiled: compiled, result: e.Type, inOrder: isSimple(e)}
+	if e.Op == OpCall && e.Func == FnSum {
+		q.terms, err = NewQuery(e.Args[0])
+	}
+	return q, err
 }
 
 // Type is the type of the query's value.
@@ -67,6 +73,9 @@ func (q *Query) Text(from Node) (text string, found bool, err error) {
 	steps := int64(MaxSteps)
 	start := &navigator{Node: from, stepsLeft: &steps}
 	switch {
+	case q.terms != nil:
+		nodes, err := q.terms.Select(from, MaxSteps)
+		return exactSum(nodes), err == nil, err
 	case q.result != NodeSet:
 		text, found = q.compiled.Evaluate(start).(string)
 		return text, found, nil
