@@ -26,7 +26,7 @@ type sample struct {
 	format  inputFormat
 	records int
 	rejects int
-	first   string // the first record, as the file has it
+	first   string // the first record's event
 	unnamed bool
 	columns
 }
@@ -100,7 +100,7 @@ func readSample(split splitter.Options, name string, file io.ReadSeeker) (*sampl
 func (s *sample) add(c *converter, event []byte) error {
 	if s.records == 0 {
 		s.format = c.format
-		s.first = string(c.original)
+		s.first = string(event)
 	}
 	s.records++
 	switch c.format {
@@ -114,7 +114,7 @@ func (s *sample) add(c *converter, event []byte) error {
 	case jsonFormat:
 		s.addJSON(gjson.ParseBytes(event), "", 0)
 	case xmlFormat:
-		element, err := xpath.ParseRecord(c.original)
+		element, err := xpath.ParseRecord(event)
 		if err != nil {
 			return errors.New("the record is not an element, so it has no fields")
 		}
