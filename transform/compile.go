@@ -161,17 +161,11 @@ func (o *object) keepOthers(read []string) {
 
 // lookUp returns the field that groupBy or a sum names. Without fields, the name is a column or a path.
 func (c *compiler) lookUp(name string, event *object, fieldName string, kind Type) *field {
-	var names []string
-	if event != nil {
-		for _, f := range event.fields {
-			if f.name == fieldName {
-				return f
-			}
-			names = append(names, f.name)
-		}
+	if f := event.fieldNamed(fieldName); f != nil {
+		return f
 	}
 	if event != nil && event.readPaths == nil {
-		c.fail(name, "there is no field %s; the fields are %s", fieldName, strings.Join(names, ", "))
+		c.fail(name, "there is no field %s; the fields are %s", fieldName, strings.Join(fieldNames([]*object{event}), ", "))
 	}
 	return &field{name: fieldName, kind: kind, notation: c.notation, paths: []*path{c.path(name, fieldName)}}
 }
@@ -223,6 +217,7 @@ func (c *compiler) field(name string, d Field, keepOthers bool) *field {
 		f.values = append(f.values, r)
 		f.inEvent[strings.TrimSpace(r.InFile)] = r.InEvent
 	}
+	f.isPlainText = f.kind == "" && f.values == nil && f.fallback == nil && !f.required
 	c.checkConstant(name, f)
 	return f
 }
@@ -315,9 +310,7 @@ func (c *compiler) literal(name string, f *field, raw []byte) []byte {
 // normalize converts a value that is written as in an event, so that no format, scale or separator applies.
 // Equal values give equal bytes.
 func (f *field) normalize(dst []byte, v value) ([]byte, error) {
-	if v.kind == textValue && strings.HasPrefix(v.json, `"`) {
-		v.json = ""
-	}
+	v.escaped = nil
 	if f.kind.isNumber() && v.kind == textValue {
 		v.kind = numberValue
 	}

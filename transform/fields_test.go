@@ -72,6 +72,13 @@ func TestValues(t *testing.T) {
 		{Field{Type: String}, "", " ", `null`},
 		{Field{Type: Integer}, "", "+007", `7`},
 		{Field{Type: Integer}, ",", "1.000,00", `1000`},
+		{Field{Type: Integer}, "", "2.000", `!set decimalSeparator`},
+		{Field{Type: Integer}, "", "-250.000", `!set decimalSeparator`},
+		{Field{Type: Integer}, ",", "2.000", `2000`},
+		{Field{Type: Integer}, ".", "2.000", `2`},
+		{Field{Type: Integer}, "", "2.00", `2`},
+		{Field{Type: Integer}, "", "0.000", `0`},
+		{Field{Type: Integer}, "", "2000.000", `2000`},
 		{Field{Type: Integer}, "", "1.5", `!"1.5" is not an integer`},
 		{decimal, "", "19.90", `19.90`},
 		{decimal, "", "12345678901234567890.123456789", `12345678901234567890.123456789`},
@@ -196,6 +203,14 @@ func TestXMLRecords(t *testing.T) {
 	}
 }
 
+func TestXPathSumsAreExact(t *testing.T) {
+	o := Options{Fields: []Field{{Name: "total", From: from("sum(a)"), Type: Decimal}}}
+	expect(t, mustNew(t, splitter.Options{XPath: "/all/r"}, o), "a.xml",
+		"<all><r><a>0.1</a><a> 0.20 </a></r><r><a>100.10</a><a>-100</a></r><r><a>60</a><a>40</a></r><r/><r><a>1</a><a>2,5</a></r></all>",
+		`{"total":0.3}`, `{"total":0.1}`, `{"total":100}`, `{"total":0}`,
+		`field total: "NaN" is not a number <- <r><a>1</a><a>2,5</a></r>`)
+}
+
 func TestRecordsBelowTheTopNeedAPath(t *testing.T) {
 	transformer := mustNew(t, splitter.Options{}, Options{Fields: []Field{{Name: "id"}}})
 	const failure = "the fields are not at the top of the document but further down; set "
@@ -220,6 +235,21 @@ func TestFilterAndSchema(t *testing.T) {
 	if len(got) != 2 || got[0] != `2 {"n":1}` || !strings.HasPrefix(got[1], "3 the event does not satisfy schemaFile: at '/n': maximum") ||
 		!strings.HasSuffix(got[1], "<- 12345678901234567.2") || r.Summary().Filtered != 2 {
 		t.Errorf("got %q and %+v", got, r.Summary())
+	}
+}
+
+func TestKeepOtherFieldsKeepsTheColumnsOfGroupsAndSums(t *testing.T) {
+	o := Options{Fields: []Field{{Name: "n", From: from("no")}}, KeepOtherFields: true, GroupBy: "order", Trailer: "T,${sum:price}"}
+	expect(t, mustNew(t, withHeader(), o), "a.csv", "order,no,price\nA,1,2.5\nT,2.5\n", `[{"n":"1","order":"A","price":"2.5"}]`)
+}
+
+func TestFilterOnAColumnThatAFieldHasRenamed(t *testing.T) {
+	o := Options{Fields: []Field{{Name: "price", From: from("preis")}}, KeepOtherFields: true, FilterRecord: "${json.Preis} > 0"}
+	expect(t, mustNew(t, withHeader(), o), "a.csv", "Preis,b\n1,2\n",
+		"error: a.csv: filterRecord tests ${json.Preis}, but a field reads that column, so the event has it under the field's name")
+	o.FilterRecord = "${json.preis} > 0"
+	if _, err := New(withHeader(), o); err == nil || !strings.Contains(err.Error(), "the event has no preis") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -253,6 +283,9 @@ func TestMistakes(t *testing.T) {
 		"fields.a.type: is not one of":          one(Field{Type: "float"}),
 		"fields.a.format: needs type":           one(Field{Format: from("yyyy")}),
 		"fields.a.format: Y is the year":        one(Field{Type: Date, Format: from("dd.MM.YYYY")}),
+		"fields.a.format: M is the month":       one(Field{Type: Timestamp, Format: from("dd.MM.yyyy HH:MM")}),
+		"fields.a.format: m is the minute":      one(Field{Type: Timestamp, Format: from("dd.mm.yyyy HH:mm")}),
+		"fields.a.format: S is a fraction":      one(Field{Type: Timestamp, Format: from("dd.MM.yyyy HH:mm:SS")}),
 		"fields.a.timezone: unknown":            one(Field{Type: Timestamp, Timezone: "Mars"}),
 		"fields.a.scale: needs type: decimal":   one(Field{Type: Integer, Scale: 2}),
 		`fields.a.default: "x" is not a number`: one(Field{Type: Integer, Default: json.RawMessage(`"x"`)}),

@@ -26,7 +26,7 @@ type sample struct {
 	format  inputFormat
 	records int
 	rejects int
-	first   string // the first record, as the file has it
+	first   string // the first record's event
 	unnamed bool
 	columns
 }
@@ -86,7 +86,7 @@ func readSample(split splitter.Options, name string, file io.ReadSeeker) (*sampl
 			reason = "no record can be read: " + record.Reject
 			continue
 		}
-		if err := s.add(&r.converter); err != nil {
+		if err := s.add(&r.converter, record.Payload); err != nil {
 			return nil, r.fault(record.Entry, record.Line, err.Error())
 		}
 	}
@@ -97,10 +97,10 @@ func readSample(split splitter.Options, name string, file io.ReadSeeker) (*sampl
 	return s, nil
 }
 
-func (s *sample) add(c *converter) error {
+func (s *sample) add(c *converter, event []byte) error {
 	if s.records == 0 {
 		s.format = c.format
-		s.first = string(c.original)
+		s.first = string(event)
 	}
 	s.records++
 	switch c.format {
@@ -112,9 +112,9 @@ func (s *sample) add(c *converter) error {
 			s.at(name, name).add(v)
 		}
 	case jsonFormat:
-		s.addJSON(gjson.ParseBytes(c.original), "", 0)
+		s.addJSON(gjson.ParseBytes(event), "", 0)
 	case xmlFormat:
-		element, err := xpath.ParseRecord(c.original)
+		element, err := xpath.ParseRecord(event)
 		if err != nil {
 			return errors.New("the record is not an element, so it has no fields")
 		}
