@@ -11,6 +11,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source/internal/journal"
 	"github.com/sftpipe/sftpipe/source/internal/state"
 )
 
@@ -67,7 +68,7 @@ func (s *Source) isAt(f *checkpoint.File, name wire.Path) bool {
 }
 
 // Replay asks for a file to be delivered again, as a new delivery. It looks for the file under its name, and then where
-// moveFailed or move would have put it. The source does it as soon as it runs, in this process or another.
+// the last file of that name was moved. The source does it as soon as it runs, in this process or another.
 func (s *Source) Replay(ctx context.Context, name wire.Path) error {
 	name = wire.Path(path.Clean(string(name)))
 	files := s.Store.Files(s.cfg.Name)
@@ -113,19 +114,11 @@ func (s *Source) locate(ctx context.Context, name wire.Path) (*checkpoint.File, 
 			places[0].Path = wire.Path(path.Base(string(name)))
 		}
 	}
-	err = s.Store.Files(s.cfg.Name).Each(ctx, func(f *checkpoint.File) {
-		if f.Location != "" && f.Path == name {
-			places = append(places, f)
-		}
-	})
+	moved, err := s.movedPlaces(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if !s.cfg.Move.IsZero() {
-		env := state.Env(s.cfg, checkpoint.Seen{Path: name}, s.Now())
-		places = append(places, &checkpoint.File{Seen: checkpoint.Seen{Path: name}, Location: wire.Path(s.cfg.Move.MoveTarget(&env)), Archived: true})
-	}
-	for _, f := range places {
+	for _, f := range append(places, moved...) {
 		found, err := conn.Stat(ctx, state.Where(s.cfg, f))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && found.IsDir {
 			continue
@@ -136,4 +129,29 @@ func (s *Source) locate(ctx context.Context, name wire.Path) (*checkpoint.File, 
 		return entry, err
 	}
 	return nil, fmt.Errorf("%w %s in %s; for one that was moved, give the path that it has now", ErrNoFile, name, wire.Path(s.cfg.Dir()))
+}
+
+// movedPlaces returns entries for where the last file of a name may lie. An earlier one may have the plain name in the
+// move folder, so the history decides if it knows.
+func (s *Source) movedPlaces(ctx context.Context, name wire.Path) (places []*checkpoint.File, err error) {
+	at := func(location wire.Path) *checkpoint.File {
+		return &checkpoint.File{Seen: checkpoint.Seen{Path: name}, Location: location, Archived: true}
+	}
+	movedTo, err := journal.LastMove(ctx, s.Broker, s.cfg.Name, name)
+	if err != nil {
+		return nil, err
+	}
+	if movedTo != "" {
+		return []*checkpoint.File{at(movedTo)}, nil
+	}
+	err = s.Store.Files(s.cfg.Name).Each(ctx, func(f *checkpoint.File) {
+		if f.Location != "" && f.Path == name {
+			places = append(places, f)
+		}
+	})
+	if !s.cfg.Move.IsZero() {
+		env := state.Env(s.cfg, checkpoint.Seen{Path: name}, s.Now())
+		places = append(places, at(wire.Path(s.cfg.Move.MoveTarget(&env))))
+	}
+	return places, err
 }

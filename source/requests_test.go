@@ -1,12 +1,15 @@
 package source_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/source"
 )
 
 const latin1 = "id,city\n0,Leeds\n1,Z\xfcrich\n2,Leeds\n"
@@ -69,6 +72,27 @@ func TestReplay(t *testing.T) {
 			equal(t, "the path", w.notices(wire.FileCompleted)[1].Path.String(), c.path)
 			if err := w.source(c.option).Replay(t.Context(), "b.csv"); err == nil {
 				t.Error("a file that is not there can be replayed")
+			}
+		})
+	}
+}
+
+func TestReplayTakesTheLastFileOfAName(t *testing.T) {
+	for _, option := range []string{"move: .done", "move: .done/${date:now:HHmmssSSS}/${file:name}"} {
+		t.Run(option, func(t *testing.T) {
+			w := newWorld(t)
+			for day := range 3 {
+				w.sftp.PutAt("in/a.csv", rows(day, day+1), time.Unix(1e9+int64(day), 0))
+				w.once(option)
+			}
+			w.check(w.source(option).Replay(t.Context(), "a.csv"))
+			w.once(option)
+			w.wantIDs(0, 3, 2, 3)
+
+			last := string(w.notices(wire.FileCompleted)[2].MovedTo)
+			w.sftp.Remove(strings.TrimPrefix(last, "/"))
+			if err := w.source(option).Replay(t.Context(), "a.csv"); !errors.Is(err, source.ErrNoFile) {
+				t.Errorf("with the last file gone, replay gives %v", err)
 			}
 		})
 	}
