@@ -201,6 +201,9 @@ func (d *delivery) reportCompleted() {
 		slog.Int64("bytes", d.size()),
 		slog.Duration("took", d.shared.Now().Sub(d.began).Round(time.Millisecond)),
 	}
+	if d.summary.Filtered > 0 {
+		details = append(details, slog.Int64("filtered", d.summary.Filtered))
+	}
 	if len(d.summary.Notes) > 0 {
 		details = append(details, slog.Any("notes", d.summary.Notes))
 	}
