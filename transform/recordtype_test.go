@@ -70,6 +70,11 @@ func TestRecordTypesWithTrailerFilterAndGroups(t *testing.T) {
 	expect(t, transformer, "a.dat", body+"T04008\n", "error: a.dat: the trailer gives 008 as the sum of n, but it is 7")
 }
 
+func TestFilterOnAFieldOfARecordType(t *testing.T) {
+	o := Options{RecordTypes: batchTypes(), Fields: []Field{{Name: "type", Value: "${recordType}"}}, FilterRecord: "${json.n} > 1"}
+	expect(t, mustNew(t, fixedWidth, o), "a.dat", "B1\nE001\nE002\n", `{"type":"entry","rate":1,"n":2}`)
+}
+
 func TestRecordTypesOfADelimitedFile(t *testing.T) {
 	transformer := mustNew(t, splitter.Options{}, Options{RecordTypes: []RecordType{
 		{Name: "order", Match: "^H;", Unpublished: true, Fields: []Field{{Name: "id", From: from("column2")}}},
@@ -109,6 +114,8 @@ func TestMistakesInFixedWidthOptions(t *testing.T) {
 		"recordTypes: no type is published":                            {RecordTypes: []RecordType{{Name: "x", Match: ".", Unpublished: true}}},
 		"recordTypes.x.fields.a: a is already a member":                {Fields: at, RecordTypes: []RecordType{{Name: "x", Match: ".", Fields: at}}},
 		"fields.a.value: ${recordType} needs recordTypes":              {Fields: []Field{{Name: "a", Value: "${recordType}"}}},
+		"filterRecord: the event has no b; the fields are a":           {FilterRecord: "${json.b} == 1", RecordTypes: []RecordType{{Name: "x", Match: ".", Fields: at}}},
+		"filterRecord: tests ${json.a}, but without fields":            {FilterRecord: "${json.a} == 1"},
 		"filterRecord: ${context.x.b} must name a type":                {FilterRecord: "${context.x.b} == 1", RecordTypes: []RecordType{{Name: "x", Match: ".", Fields: at}}},
 	} {
 		_, err := New(splitter.Options{FileType: splitter.Fixed, RecordLength: 10}, o)
@@ -156,6 +163,7 @@ func TestRecordTypesResumeExactly(t *testing.T) {
 
 func BenchmarkFixedWidth(b *testing.B) {
 	const length = 94
+	const entries = 5000 // in a batch
 	transformer := mustNew(b, splitter.Options{FileType: splitter.Fixed, RecordLength: length}, Options{RecordTypes: []RecordType{
 		{Name: "batch", Match: "^5", Unpublished: true, Fields: []Field{{Name: "company", At: "5-20"}}},
 		{Name: "entry", Match: "^6", Fields: []Field{
@@ -168,7 +176,7 @@ func BenchmarkFixedWidth(b *testing.B) {
 	}})
 	for _, layout := range []struct{ name, end string }{{"lines", "\n"}, {"no line ends", ""}} {
 		block := fmt.Appendf(nil, "%-94s%s", "5220EXAMPLE SHOP", layout.end)
-		for i := range 5000 {
+		for i := range entries {
 			block = fmt.Appendf(block, "622121042882%-17d%010d%-15d%-22s  0%015d%s", i, i, i, "Ann Lee", i, layout.end)
 		}
 		for _, megabytes := range []int{200, 2000} {
@@ -181,7 +189,11 @@ func BenchmarkFixedWidth(b *testing.B) {
 					for i := range parts {
 						parts[i] = bytes.NewReader(block)
 					}
-					drain(b, transformer.Split(Env{Name: "a.ach"}, io.MultiReader(parts...)), func() {})
+					events := 0
+					drain(b, transformer.Split(Env{Name: "a.ach"}, io.MultiReader(parts...)), func() { events++ })
+					if events != blocks*entries {
+						b.Fatalf("%d events, want %d", events, blocks*entries)
+					}
 				}
 			})
 		}
