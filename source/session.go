@@ -41,6 +41,7 @@ type session struct {
 	rules     state.Rules
 	entries   *state.Entries
 
+	workers workers
 	reports chan report
 	// awaited counts the reports that are still to come.
 	awaited   int
@@ -58,11 +59,10 @@ type session struct {
 // report is what a goroutine tells the loop. An error from apply ends the session.
 type report interface{ apply(*session) error }
 
-// start runs a task in a goroutine of its own, which must not use the session.
+// start runs a task in another goroutine, which must not use the session.
 func (s *session) start(task func() report) {
 	s.awaited++
-	reports := s.reports
-	go func() { reports <- task() }()
+	s.workers.run(task)
 }
 
 func (s *Source) runSession(stop context.Context, lease *checkpoint.Lease) error {
@@ -96,6 +96,7 @@ func (s *Source) runSession(stop context.Context, lease *checkpoint.Lease) error
 	err = session.loop(commands)
 	stopReading()
 	session.drain()
+	session.workers.release()
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -127,6 +128,7 @@ func (s *Source) newSession(ctx, reading context.Context, lease *checkpoint.Leas
 		reports: make(chan report, schedule.MaxJobs), sequencer: deliver.NewSequencer(s.cfg.Concurrency),
 		record: recordState{stored: stored.Record}, peers: peerState{alive: stored.Peers},
 	}
+	n.workers.reports = n.reports
 	n.deliverer.SetHabits(stored.Record.Habits)
 	n.runs = runs.New(s.cfg, s.selector, &n.record.stored.Batch, s.once != nil)
 	for _, e := range n.entries.All() {
@@ -191,8 +193,11 @@ func (s *session) step(now time.Time) time.Time {
 		s.startJobs(now)
 	}
 	due := schedule.Earliest(s.startPollIfDue(now), s.watchPeers(now), s.recordDue(now), s.forgetDelivered(now))
-	if s.isIdle() && (s.cfg.Disconnect || !s.wantsPolls()) {
-		s.deps.Server.Disconnect()
+	if s.isIdle() {
+		s.workers.release()
+		if s.cfg.Disconnect || !s.wantsPolls() {
+			s.deps.Server.Disconnect()
+		}
 	}
 	return due
 }

@@ -29,6 +29,8 @@ const (
 	// Files are claimed and fetched ahead of their turn while they are this few and small, those being read included.
 	maxAhead      = 256
 	maxAheadBytes = 2 << 20
+	// Once that many are ahead, fetching resumes when this many are left. Files that start together share their packets.
+	resumeAhead = maxAhead / 2
 	// maxAheadDistributed leaves files for the other instances.
 	maxAheadDistributed = 4
 	// budgetBytes is what all sources that share a Budget may fetch ahead.
@@ -71,6 +73,8 @@ type Queue struct {
 	// ahead counts the deliveries whose turn has not ended, and aheadBytes their sizes.
 	ahead      int
 	aheadBytes int64
+	// full is set from when ahead reaches maxAhead until it has fallen to resumeAhead.
+	full bool
 	// singly is how many more files are opened only in their turn.
 	singly int
 }
@@ -142,6 +146,7 @@ func (q *Queue) NextFile(entries *state.Entries) *discover.Candidate {
 			q.Lock(next.Earlier.Place())
 		}
 		q.ahead++
+		q.full = q.full || q.ahead >= maxAhead
 		q.aheadBytes += aheadSize(next)
 		q.singly = max(0, q.singly-1)
 		q.budget.jobs.Add(1)
@@ -154,6 +159,7 @@ func (q *Queue) NextFile(entries *state.Entries) *discover.Candidate {
 // EndTurn notes that a file has been read as far as it will be.
 func (q *Queue) EndTurn(c *discover.Candidate) {
 	q.ahead--
+	q.full = q.full && q.ahead > resumeAhead
 	q.aheadBytes -= aheadSize(c)
 	q.budget.aheadBytes.Add(-min(aheadSize(c), maxAheadBytes))
 }
@@ -194,7 +200,7 @@ func (q *Queue) mayFetch(next *discover.Candidate) bool {
 	if q.ahead < q.cfg.Concurrency {
 		return true
 	}
-	if q.MayBeMailbox {
+	if q.MayBeMailbox || q.full {
 		return false
 	}
 	limit := maxAhead

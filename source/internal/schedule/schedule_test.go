@@ -63,7 +63,6 @@ func TestHowManyFilesAreFetchedAhead(t *testing.T) {
 		size    int64
 		want    int
 	}{
-		{"", 10, 256},
 		{"", 0, 32},
 		{"", 512 << 10, 4},
 		{"", 1 << 30, 1},
@@ -77,6 +76,21 @@ func TestHowManyFilesAreFetchedAhead(t *testing.T) {
 		if next := startAll(q, state.NewEntries()); len(started) != c.want || len(next) != 1 {
 			t.Errorf("%q, %d bytes: %d started and then %d, want %d and then 1", c.options, c.size, len(started), len(next), c.want)
 		}
+	}
+}
+
+func TestManySmallFilesStartTogether(t *testing.T) {
+	q, entries := queueOf(source(t, ""), &schedule.Budget{}, 500, 10), state.NewEntries()
+	started := startAll(q, entries)
+	got := []int{len(started)}
+	for _, file := range started {
+		q.EndTurn(file)
+		if next := startAll(q, entries); len(next) > 0 {
+			got = append(got, len(next))
+		}
+	}
+	if want := []int{256, 128, 116}; !slices.Equal(got, want) {
+		t.Errorf("files started in groups of %v, want %v", got, want)
 	}
 }
 
