@@ -57,6 +57,9 @@ func (c *Conn) takeSlot(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if signal(c.slots) {
+		return nil
+	}
 	select {
 	case c.slots <- struct{}{}:
 		return nil
@@ -92,6 +95,9 @@ func (k *call) wait(ctx context.Context) error {
 
 // await waits until done is closed or ctx ends. If both have happened, it returns nil.
 func await(ctx context.Context, done <-chan struct{}) error {
+	if isClosed(done) {
+		return nil // far cheaper than a select
+	}
 	select {
 	case <-done:
 	case <-ctx.Done():

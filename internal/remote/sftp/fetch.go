@@ -18,7 +18,7 @@ const (
 	// blockSize is the most that every server takes in one read or write.
 	blockSize = 32 << 10
 	// probeSize is the length of the read at a file's reported size, which is expected to find the end.
-	probeSize = 1 << 10
+	probeSize = 128
 	// maxWindow is how far a Reader reads ahead. It is also the window of an SSH channel, so more would not be faster.
 	maxWindow = 2 << 20
 	// prefetchSize is what is fetched of a long file before it is needed.

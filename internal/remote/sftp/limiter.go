@@ -95,10 +95,9 @@ func (c *Conn) awaitHandle(ctx context.Context, w *claim) error {
 	if w.noWait {
 		err = remote.ErrOpenLimit
 	}
-	for err == nil {
+	for err == nil && !isClosed(w.granted) {
 		select {
 		case <-w.granted:
-			return nil
 		case <-wanted:
 			wanted = nil
 			h.update(func() {})
@@ -107,6 +106,9 @@ func (c *Conn) awaitHandle(ctx context.Context, w *claim) error {
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
+	}
+	if isClosed(w.granted) {
+		return nil
 	}
 	h.update(func() { h.queue = slices.DeleteFunc(h.queue, func(other *claim) bool { return other == w }) })
 	if isClosed(w.granted) {

@@ -86,11 +86,13 @@ func (p *pipe) transmit(done <-chan struct{}) error {
 	}
 }
 
-// signal sets a flag, which is a channel with room for one value.
-func signal(flag chan struct{}) {
+// signal puts a value into a channel if that has room, and reports whether it had. A flag has room for one.
+func signal(flag chan struct{}) bool {
 	select {
 	case flag <- struct{}{}:
+		return true
 	default:
+		return false
 	}
 }
 
