@@ -211,7 +211,8 @@ func (r *Reader) FileType() string {
 // It tells a caller when to look at FileType and at a row's Columns again.
 func (r *Reader) Document() int { return r.documents }
 
-// Context is the last value that the context path of this name had before the current record, or "".
+// Context is the last value that the context path of this name had before the current record, or "". It is also ""
+// if the record is inside a repetition of an element that the value is in.
 func (r *Reader) Context(name string) string {
 	if i := slices.Index(r.document.context, name); i >= 0 && i < len(r.current.Context) {
 		return r.current.Context[i]

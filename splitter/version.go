@@ -37,6 +37,15 @@ func (s *Splitter) Previous() *Splitter {
 	return previous
 }
 
+// WithUnscopedContext returns a Splitter that gives the same records, with context values as earlier releases had them:
+// each stayed until its path selected another, even inside a repetition of its ancestor.
+func (s *Splitter) WithUnscopedContext() *Splitter {
+	unscoped := *s
+	unscoped.json.Path = s.json.WithUnscopedContext()
+	unscoped.xml.Path = s.xml.WithUnscopedContext()
+	return &unscoped
+}
+
 // laterOptions describes the options that version 1 did not have. It is empty if none is set.
 func (s *Splitter) laterOptions() string {
 	o := s.options

@@ -199,3 +199,16 @@ func BenchmarkFixedWidth(b *testing.B) {
 		}
 	}
 }
+
+func TestAnEmptyValueOfALaterHeaderReplacesTheEarlierOne(t *testing.T) {
+	types := func(company Field) Options {
+		return Options{RecordTypes: []RecordType{
+			{Name: "batch", Match: "^H", Unpublished: true, Fields: []Field{company}},
+			{Name: "entry", Match: "^D", Fields: []Field{{Name: "company", Value: "${context.batch.company}"}}},
+		}}
+	}
+	want := []string{`{"company":"A"}`, `{"company":""}`, `{"company":"B"}`, `{"company":""}`}
+	const content = "H,A\nD,1\nH,\nD,2\nH,B\nD,3\nH\nD,4\n"
+	expect(t, mustNew(t, splitter.Options{}, types(Field{Name: "company", From: from("column2"), Type: String})), "a.csv", content, want...)
+	expect(t, mustNew(t, splitter.Options{FileType: splitter.Fixed}, types(Field{Name: "company", At: "3"})), "a.txt", content, want...)
+}

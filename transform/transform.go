@@ -241,7 +241,15 @@ func (t *Transformer) hash() (string, error) {
 	if len(t.options.given()) == 0 {
 		return t.splitter.Fingerprint(), nil
 	}
+	if len(t.split.Context) > 0 {
+		return t.hashOptions("scoped context")
+	}
+	return t.hashOptions("")
+}
+
+// hashOptions hashes the options with the name of the rules that have changed since the first release to have them.
+func (t *Transformer) hashOptions(rules string) (string, error) {
 	encoded, err := json.Marshal(t.options)
-	sum := sha256.Sum256(append(encoded, t.splitter.Fingerprint()...))
+	sum := sha256.Sum256(append(encoded, t.splitter.Fingerprint()+rules...))
 	return hex.EncodeToString(sum[:16]), err
 }

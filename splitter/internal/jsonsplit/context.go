@@ -11,17 +11,26 @@ const maxContext = 1 << 20
 
 // snapshot is the value of every context path at some point. Waiting records share it, so its meaning never changes.
 type snapshot struct {
-	values []string
+	values []contextValue
 	// pending are values seen since, in order, that count only if the filters around them pass.
-	pending []pendingValue
+	pending  []pendingValue
+	excluded *excluded
+	// texts is the result of settled, once that is known.
+	texts []string
 }
 
 // noContext serves every path that has no context paths.
 var noContext = &snapshot{}
 
+type contextValue struct {
+	text string
+	// parent is the offset of the array or object that the value is in.
+	parent int64
+}
+
 type pendingValue struct {
 	slot    int
-	value   string
+	value   contextValue
 	verdict *verdict
 }
 
@@ -43,18 +52,35 @@ func (v *verdict) undecided() (open *verdict, failed bool) {
 	return v, false
 }
 
-// settled returns the values, for use when no verdict is awaited.
-func (s *snapshot) settled() []string {
-	if len(s.pending) > 0 {
-		s.values = slices.Clone(s.values)
-		for _, g := range s.pending {
-			if open, failed := g.verdict.undecided(); open == nil && !failed {
-				s.values[g.slot] = g.value
-			}
+// decided returns a copy of the last values, for use when no verdict is awaited.
+func (s *snapshot) decided() []contextValue {
+	values := slices.Clone(s.values)
+	for _, g := range s.pending {
+		if open, failed := g.verdict.undecided(); open == nil && !failed {
+			values[g.slot] = g.value
 		}
-		s.pending = nil
 	}
-	return s.values
+	return values
+}
+
+// settled returns the values that apply to a record, for use when no verdict is awaited.
+func (s *snapshot) settled() []string {
+	if len(s.texts) == len(s.values) {
+		return s.texts
+	}
+	s.texts = make([]string, len(s.values))
+	for slot, v := range s.decided() {
+		if !s.excluded.has(slot, v.parent) {
+			s.texts[slot] = v.text
+		}
+	}
+	return s.texts
+}
+
+func (s *snapshot) hasValueIn(part *excluded) bool {
+	isInPart := func(g pendingValue) bool { return part.has(g.slot, g.value.parent) }
+	last := s.values[part.slot]
+	return last.text != "" && part.has(part.slot, last.parent) || slices.ContainsFunc(s.pending, isInPart)
 }
 
 // with adds a pending value, and leaves out those that can no longer matter.
@@ -67,7 +93,7 @@ func (s *snapshot) with(latest pendingValue) *snapshot {
 			kept = append(kept, pendingValue{g.slot, g.value, open})
 		}
 	}
-	return &snapshot{s.values, kept}
+	return &snapshot{values: s.values, pending: kept, excluded: s.excluded}
 }
 
 // change says from which offset in the input a snapshot holds.
@@ -85,15 +111,20 @@ func (w *walker) setContext(l *link, text []byte) {
 		v.awaited = true
 		w.awaited++
 	}
+	latest := contextValue{text: string(text), parent: w.parentOffset()}
 	if w.awaited > 0 {
-		w.context = w.context.with(pendingValue{l.slot, string(text), l.verdict})
-	} else if values := w.context.settled(); values[l.slot] != string(text) {
-		w.context = &snapshot{values: slices.Clone(values)}
-		w.context.values[l.slot] = string(text)
-	} else {
+		w.changeContext(w.context.with(pendingValue{l.slot, latest, l.verdict}), w.scanner.Offset())
 		return
 	}
+	values := w.context.decided()
+	values[l.slot] = latest
+	w.changeContext(&snapshot{values: values, excluded: w.context.excluded}, w.scanner.Offset())
+}
+
+// changeContext makes a snapshot hold from an offset on.
+func (w *walker) changeContext(next *snapshot, offset int64) {
+	w.context = next
 	if w.scanner.Raw.Depth() > 0 {
-		w.changes = append(w.changes, change{w.scanner.Offset(), w.context})
+		w.changes = append(w.changes, change{offset, next})
 	}
 }

@@ -19,6 +19,10 @@ type Path struct {
 	// first is nil for $.
 	first   *step
 	context []contextPath
+	// unscopedContext is set by WithUnscopedContext.
+	unscopedContext bool
+	// recordMember is the member of a top-level value that holds its records, if the path names one.
+	recordMember *string
 	// held are the segments that are evaluated in memory, and advice says how to do without them.
 	held   []query.Segment
 	advice string
@@ -61,6 +65,12 @@ func Compile(path string, context []string) (*Path, error) {
 		return nil, err
 	}
 	p := &Path{}
+	if len(context) > 0 {
+		p.recordMember = firstMember(q.Segments)
+	}
+	if p.recordMember != nil {
+		p.longestName = len(*p.recordMember)
+	}
 	p.plan(q, streamable(q.Segments))
 	for _, text := range context {
 		c, err := query.Parse(text)

@@ -128,7 +128,7 @@ func TestImpatienceNeverReorders(t *testing.T) {
 	})
 }
 
-func TestContextIsTheLastValueThatEndedBefore(t *testing.T) {
+func TestUnscopedContextIsTheLastValueThatEndedBefore(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		input := []byte(drawValue(t, 4, false))
 		path, context := drawPath(t, false)+"[*]", drawPath(t, false)
@@ -155,13 +155,70 @@ func TestContextIsTheLastValueThatEndedBefore(t *testing.T) {
 			return true
 		})
 		var got []string
-		for _, rec := range drain(p.Reader(bytes.NewReader(input), false, roomy)).Records {
+		for _, rec := range drain(p.WithUnscopedContext().Reader(bytes.NewReader(input), false, roomy)).Records {
 			got = append(got, fmt.Sprint(rec.Line, " ", rec.Context[0]))
 		}
 		if !slices.Equal(got, want) {
 			t.Fatalf("%s with %s on %s: got %q, want %q", path, context, input, got, want)
 		}
 	})
+}
+
+func TestContextIsTheLastValueOutsideEarlierElements(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		input := []byte(drawValue(t, 4, false))
+		path := drawPath(t, false) + "[*]"
+		selected := func(path string) (all []span) {
+			q, _ := query.Parse(path)
+			new(query.Evaluator).Select(q.Segments, input, func(v []byte) bool {
+				start := cap(input) - cap(v)
+				all = append(all, span{start, start + len(v)})
+				return true
+			})
+			return all
+		}
+		elements := selected("$..[0:]")
+		// inLaterElement reports whether the two are inside different elements of one array.
+		inLaterElement := func(value, rec span) bool {
+			for _, array := range append(selected("$..*"), selected("$")...) {
+				holds := func(inner span) bool {
+					return slices.ContainsFunc(elements, func(e span) bool { return array.encloses(e) && e.encloses(inner) && array.hasChild(e, selected("$..*")) })
+				}
+				together := func(e span) bool { return array.encloses(e) && e.encloses(value) && e.encloses(rec) }
+				if holds(value) && holds(rec) && !slices.ContainsFunc(elements, together) {
+					return true
+				}
+			}
+			return false
+		}
+		p := compile(t, path, "$..a")
+		unscoped := drain(p.WithUnscopedContext().Reader(bytes.NewReader(input), false, roomy)).Records
+		got := drain(p.Reader(bytes.NewReader(input), false, roomy)).Records
+		for i, rec := range selected(path) {
+			var last span
+			for _, value := range selected("$..a") {
+				if value.end > last.end && value.end <= rec.start {
+					last = value
+				}
+			}
+			want := unscoped[i].Context[0]
+			if inLaterElement(last, rec) {
+				want = ""
+			}
+			if got[i].Context[0] != want {
+				t.Fatalf("%s on %s: record %d has %q, want %q", path, input, i, got[i].Context[0], want)
+			}
+		}
+	})
+}
+
+// span is the place of a value in the input.
+type span struct{ start, end int }
+
+func (s span) encloses(inner span) bool { return s.start < inner.start && inner.end < s.end }
+
+func (s span) hasChild(child span, all []span) bool {
+	return !slices.ContainsFunc(all, func(between span) bool { return s.encloses(between) && between.encloses(child) })
 }
 
 func compact(text []byte) string {

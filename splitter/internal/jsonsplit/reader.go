@@ -52,7 +52,7 @@ func (p *Path) Reader(r io.Reader, lines bool, limits record.Limits) *Reader {
 	g.maxWaiting = max(limits.Document, minWaiting)
 	g.context = noContext
 	if len(p.context) > 0 {
-		g.context = &snapshot{values: make([]string, len(p.context))}
+		g.context = &snapshot{values: make([]contextValue, len(p.context))}
 	}
 	g.layout = layout{declared: lines, fresh: true}
 	g.scanner.Reset(r)

@@ -169,9 +169,18 @@ func TestLimits(t *testing.T) {
 func TestContext(t *testing.T) {
 	const statements = `{"s":[{"e":[0]},{"iban":"A\u00e9","e":[1,2],"c":"EUR"},{"iban":"B","e":[3],"c":"USD"},{"e":[4],"iban":"C"}]}`
 	run(t, []example{
-		{name: "last seen", path: "$.s[*].e[*]", context: []string{"$..iban", "$.s[*].c"}, input: statements, want: "0@/ 1@Aé/ 2@Aé/ 3@B/EUR 4@B/USD"},
-		{name: "in memory", path: "$.s[::-1].e[*]", context: []string{"$..iban"}, input: statements, want: "4@B 3@B 1@Aé 2@Aé 0@"},
-		{name: "filter decided after the records", path: "$.s[*].e[*]", context: []string{"$.s[?@.c=='EUR'].iban"}, input: statements, want: "0@ 1@Aé 2@Aé 3@Aé 4@Aé"},
+		{name: "last seen", path: "$.s[*].e[*]", context: []string{"$..iban", "$.s[*].c"}, input: statements, want: "0@/ 1@Aé/ 2@Aé/ 3@B/ 4@/"},
+		{name: "in memory", path: "$.s[::-1].e[*]", context: []string{"$..iban"}, input: statements, want: "4@ 3@B 1@Aé 2@Aé 0@"},
+		{name: "filter decided after the records", path: "$.s[*].e[*]", context: []string{"$.s[?@.c=='EUR'].iban"}, input: statements, want: "0@ 1@Aé 2@Aé 3@ 4@"},
+		{name: "header", path: "$.s[*].e[*]", context: []string{"$.h.id"}, input: `{"h":{"id":"A"},"s":[{"e":[1]},{"e":[2]}]}`, want: "1@A 2@A"},
+		{
+			name: "one of several headers", path: "$.e[*]", context: []string{"$.p[?@.buyer].id"},
+			input: `{"p":[{"id":"A","buyer":1},{"id":"B"}],"e":[1]}`, want: "1@A",
+		},
+		{name: "header among the records", path: "$[*]", context: []string{"$[0].id"}, input: `[{"id":"A"},{},{}]`, want: `{"id":"A"}@ {}@A {}@A`},
+		{name: "members by key", path: "$.*.e[*]", context: []string{"$.*.id"}, input: `{"x":{"id":"A","e":[1]},"y":{"e":[2]}}`, want: "1@A 2@"},
+		{name: "a statement a line", path: "$.e[*]", context: []string{"$.id"}, input: "{\"id\":\"A\",\"e\":[1]}\n{\"e\":[2]}", want: "1@A 2@"},
+		{name: "header line", path: "$.e[*]", context: []string{"$.h.id"}, input: "{\"h\":{\"id\":\"A\"}}\n{\"e\":[1]}\n{\"e\":[2]}", want: "1@A 2@A"},
 		{name: "not from inside the record", context: []string{"$.n"}, input: "{\"n\":1.0}\n{\"n\":[2, 3]}\n{}", want: `{"n":1.0}@ {"n":[2,3]}@1.0 {}@[2,3]`},
 	})
 	if _, err := Compile("$", []string{"$.a[-1]"}); err == nil || !strings.Contains(err.Error(), `"$.a[*]" streams`) {

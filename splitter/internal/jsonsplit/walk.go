@@ -32,6 +32,8 @@ type walker struct {
 	nameTooLong bool
 
 	context *snapshot
+	// hasRecordMember says that the path's recordMember has been seen in the current top-level value.
+	hasRecordMember bool
 	// changes lists the contexts that began inside the values being held.
 	changes []change
 	// awaited counts the verdicts on which the context depends. No record leaves until it is 0.
@@ -87,6 +89,8 @@ func (w *walker) reset() {
 
 // start begins a top-level value.
 func (w *walker) start() error {
+	w.exclude(nil, 0) // a broken line may have ended inside a repetition
+	w.hasRecordMember = false
 	f := w.push()
 	w.arrive(f, w.path.first, &w.queue.root)
 	for slot, c := range w.path.context {
@@ -110,6 +114,9 @@ func (w *walker) advance() error {
 	}
 	if parent.opener == '{' && (!w.readName() || !s.Colon()) {
 		return s.Err
+	}
+	if member := w.path.recordMember; member != nil && len(w.frames) == 1 && parent.opener == '{' && w.named(*member) {
+		w.hasRecordMember = true
 	}
 	index, first := parent.children, parent.matchers
 	parent.children++
@@ -182,7 +189,11 @@ func (w *walker) read(f *frame) bool {
 	if f.held {
 		s.Raw.Open(w.limits.Document)
 	}
-	if len(w.matchers) > f.matchers {
+	enters := len(w.matchers) > f.matchers
+	if len(w.path.context) > 0 && !w.path.unscopedContext && f.container() && (enters || s.Raw.Depth() > 0) {
+		w.excludeEarlier(f)
+	}
+	if enters {
 		return s.Enter(len(w.frames) - 1)
 	}
 	if !s.Value(len(w.frames) - 1) {
@@ -198,6 +209,12 @@ func (w *walker) pop(f *frame) {
 	}
 	if len(w.actions) > f.actions {
 		w.runActions(f)
+	}
+	if len(w.path.context) > 0 {
+		w.exclude(f.context.excluded, w.scanner.Offset())
+		if len(w.frames) == 1 {
+			w.keepHeaderLine(f)
+		}
 	}
 	w.matchers = w.matchers[:f.matchers]
 	w.actions = w.actions[:f.actions]

@@ -118,6 +118,7 @@ func (p *pass) startElement() error {
 	if selected || len(p.waiting) > waiting {
 		p.capture(selected, waiting)
 	}
+	p.enterContext()
 	if p.selection.active {
 		return p.attributes(n)
 	}
@@ -132,6 +133,7 @@ func (p *pass) startElement() error {
 func (p *pass) endElement() error {
 	p.scope.leave(p.depth)
 	p.depth--
+	p.leaveContext()
 	p.active = p.active[:len(p.active)-len(p.path.routes)]
 	p.counts = p.counts[:len(p.counts)-p.path.counters]
 	if last := len(p.captures) - 1; last >= 0 && p.captures[last].depth > p.depth {
@@ -252,15 +254,4 @@ func (p *pass) selects(kind xpath.Kind, name []byte, n eval.Node, long, forConte
 		}
 	}
 	return selected, nil
-}
-
-// setContext makes the value of n that of a context path.
-func (p *pass) setContext(context int, n eval.Node) error {
-	value, err := p.tree.Value(n)
-	if err == nil && string(value) != p.context[context] {
-		p.context = slices.Clone(p.context) // waiting matches share the old one
-		p.context[context] = string(value)
-		p.surroundings = nil
-	}
-	return err
 }

@@ -22,6 +22,8 @@ type Path struct {
 	// query is expr for xmlquery, if it cannot be streamed and xmlquery supports it.
 	query   *xpath.Query
 	context []string
+	// unscopedContext is set by WithUnscopedContext.
+	unscopedContext bool
 
 	routes       []*route // of expr if it is streamed, and of the context paths
 	counters     int      // how many predicates of theirs count nodes

@@ -20,8 +20,8 @@ type queue struct {
 	waiting    []*route // the routes that wait for the ends of captures, the innermost's last
 	dropOffset int64    // past this offset the outermost capture that is still held is too long
 
-	context      []string
-	surroundings *surroundings // the last one made, unless context has changed since
+	context      []contextValue
+	surroundings *surroundings // the last one made
 	shared       int64         // the bytes of inherited declarations in surroundings made since no match was waiting
 }
 
@@ -73,7 +73,7 @@ const (
 func (q *queue) reset(contexts int) {
 	*q = queue{matches: q.matches[:0], captures: q.captures[:0], waiting: q.waiting[:0], dropOffset: never}
 	if contexts > 0 {
-		q.context = make([]string, contexts)
+		q.context = make([]contextValue, contexts)
 	}
 }
 
@@ -97,8 +97,8 @@ func (p *pass) add(m match, inherited []byte) {
 	if p.first == len(p.matches) {
 		p.shared = 0
 	}
-	if p.surroundings == nil || p.surroundings.inherited != string(inherited) {
-		p.surroundings = &surroundings{inherited: string(inherited), context: p.context}
+	if p.surroundings == nil || p.surroundings.inherited != string(inherited) || !p.isCurrentContext(p.surroundings.context) {
+		p.surroundings = &surroundings{inherited: string(inherited), context: p.currentContext()}
 		p.shared += int64(len(inherited))
 	}
 	m.surroundings = p.surroundings

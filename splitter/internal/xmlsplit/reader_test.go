@@ -135,7 +135,7 @@ func TestLinesAndContext(t *testing.T) {
 	got, err := split(t, compile(t, "//n | //s/@id", "//acct", "//s/@id", "//s[acct='none']"), doc, "", roomy)
 	want := []result{
 		{"<n/>", 2, false, ",,"}, {"1", 3, false, ",1,"}, {"<n>a&#10;b</n>", 4, false, "A&,1,"},
-		{"<n><acct>B</acct><n/></n>", 5, false, "A&,1,"}, {"<n/>", 5, false, "B,1,"}, {"2", 7, false, "B,2,"}, {"<n/>", 7, false, "B,2,"},
+		{"<n><acct>B</acct><n/></n>", 5, false, "A&,1,"}, {"<n/>", 5, false, "B,1,"}, {"2", 7, false, ",2,"}, {"<n/>", 7, false, ",2,"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(err, diff)
@@ -292,4 +292,31 @@ func TestPathIsShared(t *testing.T) {
 		}
 	}
 	group.Wait()
+}
+
+func TestContextDoesNotApplyInARepetition(t *testing.T) {
+	for _, c := range []struct{ name, context, doc, want string }{
+		{"next statement", "//s/a/id", `<d><s><a><id>A</id></a><n/></s><s><a><other/></a><n/></s><s><n/></s><s><a><id>B</id></a><n/></s></d>`, "A,,,B"},
+		{"statement without records", "//id", `<d><s><id>A</id></s><x/><s><g><n/></g></s></d>`, ""},
+		{"value after the records", "//id", `<d><s><n/><id>A</id></s><s><n/><id>B</id></s></d>`, ","},
+		{"outer repetition", "//id", `<d><m><s><id>A</id><n/></s></m><m><t><n/></t></m></d>`, "A,"},
+		{"attribute", "//s/@id", `<d><s id="A"><n/></s><s><n/></s></d>`, "A,"},
+		{"text", "//id/text()", `<d><s><id>A</id><n/></s><s><id/><n/></s></d>`, "A,"},
+		{"another prefix", "//id", `<d xmlns:p="u" xmlns:q="u"><p:s><id>A</id><n/></p:s><q:s><n/></q:s></d>`, "A,"},
+		{"header", "//h/id", `<d><h><id>A</id></h><s><n/></s><s><h/><n/></s></d>`, "A,A"},
+		{"one of several headers", "//p[@buyer]/id", `<d><p buyer=""><id>A</id></p><p><id>B</id></p><n/></d>`, "A"},
+		{"header among the records", "//n[@head]/id", `<d><n head=""><id>A</id></n><n/><n/></d>`, ",A,A"},
+	} {
+		streamed := compile(t, "//n", c.context)
+		for _, p := range []*Path{streamed, inMemory(t, streamed)} {
+			records, err := split(t, p, c.doc, "", roomy)
+			var got []string
+			for _, r := range records {
+				got = append(got, r.Context)
+			}
+			if err != nil || strings.Join(got, ",") != c.want {
+				t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
+			}
+		}
+	}
 }
