@@ -121,9 +121,18 @@ func parse(text string) (*ast.File, error) {
 	fault := &Error{Line: 1, Reason: "not valid YAML"}
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		fault.Line = syntax.GetToken().Position.Line
+		if strings.Contains(syntax.GetMessage(), "\t") || isIndentedWithTab(text, fault.Line) {
+			fault.Reason += ": this line has a tab; indent with spaces"
+			return nil, fault
+		}
 		fault.Reason += " (" + quotation.ReplaceAllString(syntax.GetMessage(), "") + "); check the indentation, and put a value with punctuation in 'single quotes'"
 	}
 	return nil, fault
+}
+
+func isIndentedWithTab(text string, line int) bool {
+	lines := strings.Split(text, "\n")
+	return line >= 1 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t")
 }
 
 type builder struct {

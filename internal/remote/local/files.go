@@ -35,7 +35,7 @@ func (c *Conn) List(ctx context.Context, dir string) ([]remote.Entry, error) {
 		}
 		return nil
 	})
-	return entries, err
+	return entries, remote.ListError(ctx, c, dir, err)
 }
 
 func readNames(path string) ([]string, error) {

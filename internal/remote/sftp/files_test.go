@@ -48,6 +48,22 @@ func TestListResolvesLinksAndKeepsNames(t *testing.T) {
 	})
 }
 
+func TestListOfNoDirectoryNamesTheMistake(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{Kind: sftptest.OpenSSH})
+	s.Put("in/a.csv", nil)
+	c := connect(t, optionsFor(s))
+	login, err := c.Absolute(t.Context(), ".")
+	check(t, err)
+	for dir, want := range map[string]string{
+		"srv/in":   "the login directory, " + login + ", unless url has two slashes",
+		"in/a.csv": "that is a file",
+		"in/*.csv": "a pattern does not work here",
+	} {
+		_, err := c.List(t.Context(), dir)
+		wantError(t, err, fs.ErrNotExist, want)
+	}
+}
+
 func TestListOfManyNames(t *testing.T) {
 	sftptest.Each(t, func(t *testing.T, s *sftptest.Server) {
 		for i := range 1234 {

@@ -21,7 +21,7 @@ func (c *Conn) List(ctx context.Context, dir string) ([]remote.Entry, error) {
 	c.listings.latest.Store(nil)
 	infos, err := c.readDir(ctx, dir, maxListingBytes)
 	if err != nil {
-		return nil, remote.PathError("list", dir, err)
+		return nil, remote.ListError(ctx, c, dir, remote.PathError("list", dir, err))
 	}
 	entries, err := c.entries(ctx, dir, infos)
 	if err != nil {

@@ -104,6 +104,9 @@ func (l *login) refusal(err error) error {
 }
 
 func (l *login) remedy(failure string) string {
+	if l.password == "" && len(l.signers) == 0 {
+		return "no password and no key is set: set password, passwordFile or privateKeyFile"
+	}
 	if strings.Contains(failure, "no common public key signature algorithm") {
 		return "for an old server, name ssh-rsa in publicKeyAcceptedAlgorithms"
 	}

@@ -188,3 +188,8 @@ func TestValidate(t *testing.T) {
 	_, err = Options{Ciphers: []string{"x"}}.Validate()
 	wantError(t, err, nil, "url: ", "username: ", "ciphers: ")
 }
+
+func TestLoginWithoutCredentialsSaysSo(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{})
+	wantError(t, tryLogin(t, Options{Addr: s.Addr, Username: s.User}), remote.ErrLogin, "no password and no key is set")
+}

@@ -123,7 +123,7 @@ func (s *Server) failed(err error, presented []credentials) error {
 	}
 	count := s.refusal.count + 1
 	pause := loginBackoff.Delay(count)
-	err = fmt.Errorf("%w; no new attempt for %.0f minutes, so that the account is not locked", err, pause.Minutes())
+	err = fmt.Errorf("%w; a running workflow waits %.0f minutes before it tries again, so that the account is not locked", err, pause.Minutes())
 	s.refusal = loginRefusal{count: count, err: err, until: time.Now().Add(pause), credentials: presented}
 	return err
 }
