@@ -24,8 +24,9 @@ type Field struct {
 	Value string `key:"value" exact:"true"`
 	// What the value is converted to. With a type, outer spaces are trimmed and an empty value is `null`.
 	Type transform.Type `key:"type" oneof:"string integer decimal boolean date timestamp" shown:"the value stays as it is"`
-	// A Java date pattern, or a list of them. A sink writes the first.
-	Format []string `key:"format" shown:"ISO 8601" exact:"true"`
+	// A Java date pattern, or a list of them, of which a sink writes the first. For a `decimal`, a pattern such as `0.00`
+	// gives exactly so many decimals, and rejects a number that would have to be rounded.
+	Format []string `key:"format" shown:"ISO 8601; a number's own decimals" exact:"true"`
 	// The time zone of the file's times.
 	Timezone string `key:"timezone"`
 	// The number of implied decimals: `0003521` with 2 is `35.21`.

@@ -3,6 +3,7 @@ package transform
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -191,13 +192,10 @@ func (c *compiler) field(name string, d Field, keepOthers bool) *field {
 	f := &field{name: d.Name, valueKind: textValue, kind: d.Type, notation: c.notation, scale: d.Scale, patterns: d.Format, required: d.Required}
 	c.checkKeys(name, d)
 	c.compileOrigin(name, d, f, keepOthers)
-	for _, pattern := range d.Format {
-		format, err := expr.ParseDatePattern(pattern)
-		if err == nil && !c.writing {
-			err = format.CheckReadable()
-		}
-		c.check(name+".format", err)
-		f.formats = append(f.formats, format)
+	if d.Type == Decimal {
+		c.compileNumberFormat(name, d, f)
+	} else {
+		c.compileDateFormats(name, d, f)
 	}
 	if d.Timezone != "" {
 		var err error
@@ -222,6 +220,31 @@ func (c *compiler) field(name string, d Field, keepOthers bool) *field {
 	return f
 }
 
+func (c *compiler) compileDateFormats(name string, d Field, f *field) {
+	for _, pattern := range d.Format {
+		format, err := expr.ParseDatePattern(pattern)
+		if err == nil && !c.writing {
+			err = format.CheckReadable()
+		}
+		c.check(name+".format", err)
+		f.formats = append(f.formats, format)
+	}
+}
+
+var numberFormat = regexp.MustCompile(`^0\.0{1,38}$`)
+
+func (c *compiler) compileNumberFormat(name string, d Field, f *field) {
+	switch {
+	case len(d.Format) == 0:
+	case len(d.Format) > 1 || !numberFormat.MatchString(d.Format[0]):
+		c.fail(name+".format", "for a decimal, write one pattern such as 0.00, with a zero for each decimal; decimalSeparator sets the mark")
+	case d.Scale != 0:
+		c.fail(name+".format", "cannot go with scale, which already says how many decimals there are")
+	default:
+		f.decimals = len(d.Format[0]) - len("0.")
+	}
+}
+
 // checkKeys reports the keys that cannot go together.
 func (c *compiler) checkKeys(name string, d Field) {
 	refuse := func(given bool, key, reason string) {
@@ -231,7 +254,7 @@ func (c *compiler) checkKeys(name string, d Field) {
 	}
 	known := []Type{"", String, Integer, Decimal, Boolean, Date, Timestamp}
 	refuse(!slices.Contains(known, d.Type), "type", "is not one of string, integer, decimal, boolean, date, timestamp")
-	refuse(len(d.Format) > 0 && !d.Type.isTime(), "format", "needs type: date or timestamp")
+	refuse(len(d.Format) > 0 && !d.Type.isTime() && d.Type != Decimal, "format", "needs type: date, timestamp or decimal")
 	refuse(d.Timezone != "" && !d.Type.isTime(), "timezone", "needs type: date or timestamp")
 	refuse(d.Scale != 0 && d.Type != Decimal, "scale", "needs type: decimal")
 	refuse(d.Scale < 0 || d.Scale > maxScale, "scale", "is a number from 0 to "+strconv.Itoa(maxScale))
@@ -314,7 +337,7 @@ func (f *field) normalize(dst []byte, v value) ([]byte, error) {
 	if f.kind.isNumber() && v.kind == textValue {
 		v.kind = numberValue
 	}
-	asInEvent := field{kind: f.kind, notation: plainNotation, location: f.location}
+	asInEvent := field{kind: f.kind, notation: plainNotation, decimals: f.decimals, location: f.location}
 	return asInEvent.convert(dst, v)
 }
 

@@ -42,6 +42,7 @@ type Field struct {
 	Value string `json:"value,omitempty"`
 	Type  Type   `json:"type,omitempty"`
 	// Format holds Java date patterns, by default ISO 8601. The first is used for writing.
+	// For a Decimal it holds one pattern such as "0.00", which gives exactly so many decimals.
 	Format []string `json:"format,omitempty"`
 	// Timezone is the IANA zone of the file's times.
 	Timezone string `json:"timezone,omitempty"`
@@ -78,6 +79,7 @@ type field struct {
 	kind      Type
 	notation  notation
 	scale     int
+	decimals  int // of a number with a format; else 0
 	formats   []expr.DatePattern
 	patterns  []string // formats, as they were written
 	location  *time.Location

@@ -70,6 +70,8 @@ func TestValues(t *testing.T) {
 		{Field{}, "", "", `""`},
 		{Field{Type: String}, "", " 007 ", `"007"`},
 		{Field{Type: String}, "", " ", `null`},
+		{Field{Type: Decimal, Format: from("0.00")}, ",", "1.234,5", `1234.50`},
+		{Field{Type: Decimal, Format: from("0.00")}, "", "0.125", `!more than the 2 decimals`},
 		{Field{Type: Integer}, "", "+007", `7`},
 		{Field{Type: Integer}, ",", "1.000,00", `1000`},
 		{Field{Type: Integer}, "", "2.000", `!set decimalSeparator`},

@@ -99,7 +99,47 @@ func (g *suggester) guessType(values []value) guess {
 	if len(others) > 0 && len(others) <= len(values)/2 {
 		return guess{kind: String, check: fmt.Sprintf("most values are numbers, but not %.40q; with type: decimal that record is a reject", others[0].text)}
 	}
-	return guess{kind: String}
+	return guess{kind: String, check: checkMostlyDates(values)}
+}
+
+// checkMostlyDates returns a check if at least half of the values are dates of one format.
+func checkMostlyDates(values []value) string {
+	withoutDigits := slices.DeleteFunc(slices.Clone(values), func(v value) bool { return strings.ContainsAny(v.text, "0123456789") })
+	if len(withoutDigits) > len(values)/2 {
+		return "" // without the cost of trying each format
+	}
+	patterns := []string{""} // ISO 8601
+	for _, clock := range commonTimes {
+		for _, date := range commonDates {
+			patterns = append(patterns, date+clock)
+		}
+	}
+	var dates, others []value
+	for _, pattern := range patterns {
+		f := &field{kind: Timestamp}
+		if pattern != "" {
+			format, _ := expr.ParseDatePattern(pattern) // all are valid
+			f.formats = []expr.DatePattern{format}
+		}
+		fits := func(v value) bool { return allConvert(f, []value{v}) }
+		fitting := slices.DeleteFunc(slices.Clone(values), func(v value) bool { return !fits(v) })
+		if len(fitting) > len(dates) {
+			dates = fitting
+			others = slices.DeleteFunc(slices.Clone(values), fits)
+		}
+	}
+	if len(others) == 0 || len(others) > len(dates) {
+		return ""
+	}
+	date, _ := guessDate(dates)
+	keys := "type: " + string(date.kind)
+	switch {
+	case date.check != "":
+		keys = "a date's type and format"
+	case date.format != "":
+		keys += ", format: " + yamlText(date.format)
+	}
+	return fmt.Sprintf("most values are dates, but not %.40q; with %s that record is a reject", others[0].text, keys)
 }
 
 func (g *suggester) guessNumber(values []value) (guess, bool) {

@@ -231,7 +231,7 @@ func (f *field) readNumber(buffer []byte, text string, kind valueKind) (d decima
 	}
 	d.scale += f.scale
 	if f.kind != Integer {
-		return d, nil
+		return f.applyFormat(d)
 	}
 	if kind != numberValue && f.notation.thousands == nil && d.mayBeThousands() {
 		return decimal{}, errors.New(`has a point that may be decimal or for thousands; set decimalSeparator to "." or ","`)
@@ -243,10 +243,27 @@ func (f *field) readNumber(buffer []byte, text string, kind valueKind) (d decima
 	return d, nil
 }
 
+// applyFormat gives a number the decimals of the field's format, if it has one. It never rounds.
+func (f *field) applyFormat(d decimal) (decimal, error) {
+	if f.decimals == 0 || d.scale == f.decimals {
+		return d, nil
+	}
+	d.scale -= f.decimals
+	d, exact := d.whole()
+	if !exact {
+		return decimal{}, fmt.Errorf("has more than the %d decimals of format", f.decimals)
+	}
+	return decimal{negative: d.negative, digits: d.digits + strings.Repeat("0", -d.scale), scale: f.decimals}, nil
+}
+
 // writeNumber adds a JSON number as a file has it. It never rounds.
 func (f *field) writeNumber(dst []byte, text string) ([]byte, error) {
 	var digits [40]byte
 	d, err := parseJSONNumber(digits[:0], text)
+	if err != nil {
+		return dst, err
+	}
+	d, err = f.applyFormat(d)
 	if err != nil {
 		return dst, err
 	}

@@ -37,6 +37,12 @@ func TestCells(t *testing.T) {
 		{Field{Type: Decimal}, `"1,5"`, `!field v: "1,5" is not a number`},
 		{Field{Type: Decimal, Scale: 2}, `35.2`, "#3520"},
 		{Field{Type: Decimal, Scale: 2}, `0.005`, "!more than the 2 decimals"},
+		{Field{Type: Decimal, Format: from("0.00")}, `80.5`, "#80,50"},
+		{Field{Type: Decimal, Format: from("0.00")}, `-5`, "#-5,00"},
+		{Field{Type: Decimal, Format: from("0.00")}, `0.0000`, "#0,00"},
+		{Field{Type: Decimal, Format: from("0.00")}, `1.2500`, "#1,25"},
+		{Field{Type: Decimal, Format: from("0.00")}, `1e3`, "#1000,00"},
+		{Field{Type: Decimal, Format: from("0.00")}, `0.30000000000000004`, "!more than the 2 decimals of format"},
 		{Field{Type: Integer}, `1.5`, "!not an integer"},
 		{Field{Type: Date, Format: from("dd.MM.yy")}, `"2027-02-15"`, "15.02.27"},
 		{Field{Type: Date}, `"15.02.2027"`, "!not a date in ISO 8601"},
@@ -152,6 +158,19 @@ func TestHashTotalsAndBlocks(t *testing.T) {
 		trailer, _ := output.AppendTrailer(nil, totals, &Env{})
 		if got := fmt.Sprintf("%s and %d", trailer, output.FillerLines(totals)); got != want || err != nil {
 			t.Errorf("trailer and filler lines: got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
+func TestASumHasTheDecimalsOfItsFormat(t *testing.T) {
+	output := mustOutput(t, OutputOptions{Fields: []Field{{Name: "v", Type: Decimal, Format: from("0.00")}}, Trailer: "${sum:v}"})
+	one, err := output.Add(Totals{}, &Env{Payload: []byte(`{"v":80.5}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, totals := range map[string]Totals{"0.00": {}, "80.50": one} {
+		if got, err := output.AppendTrailer(nil, totals, &Env{}); string(got) != want || err != nil {
+			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	}
 }

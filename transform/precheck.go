@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,11 +14,24 @@ import (
 
 // precheck sees a whole file before its first event, for trailer and for Validate.
 type precheck struct {
-	records *converter
-	totals  Totals
-	// unreadable counts the records that have no number to add to a sum.
-	unreadable int64
+	records    *converter
+	totals     Totals
+	unreadable unreadable
 	scratch    []byte
+}
+
+// unreadable describes the records that have no number to add to a sum.
+type unreadable struct {
+	count int64
+	first []string // the lines and reasons of the first few
+}
+
+func (u *unreadable) add(line int64, reason error) {
+	const named = 3
+	u.count++
+	if len(u.first) < named {
+		u.first = append(u.first, fmt.Sprintf("line %d: %v", line, reason))
+	}
 }
 
 // Record implements splitter.Checker.
@@ -61,23 +75,24 @@ func (p *precheck) add(t *trailer, record splitter.Record) {
 	if p.totals.Sums == nil {
 		p.totals.Sums = make([]apd.Decimal, len(t.sums))
 	}
-	readable := true
+	var reason error
 	for i, f := range sums {
 		if f == nil {
 			continue
 		}
 		if record.Reject != "" {
-			readable = false
+			reason = errors.New(record.Reject)
 			break
 		}
 		var err error
 		p.scratch, err = f.append(p.scratch[:0], p.records.input, &p.records.env)
-		if err != nil || addTo(&p.totals.Sums[i], p.scratch) != nil {
-			readable = false
+		if err == nil {
+			err = addTo(&p.totals.Sums[i], p.scratch)
 		}
+		reason = cmp.Or(reason, err)
 	}
-	if !readable {
-		p.unreadable++
+	if reason != nil {
+		p.unreadable.add(record.Line, reason)
 	}
 }
 
@@ -87,15 +102,15 @@ func (p *precheck) End(lastLine []byte) error {
 	if t == nil {
 		return nil
 	}
-	totals, unreadable := p.totals, p.unreadable
+	totals, rejected := p.totals, p.unreadable
 	p.totals = Totals{}
-	p.unreadable = 0
-	err := t.check(lastLine, totals, unreadable, &p.records.env)
+	p.unreadable = unreadable{}
+	err := t.check(lastLine, totals, rejected, &p.records.env)
 	if err == nil || p.records.records.FileType() != splitter.XLSX {
 		return err
 	}
 	// A cell that is a number has a point, whatever decimalSeparator says.
-	return t.withPlainNumbers().check(lastLine, totals, unreadable, &p.records.env)
+	return t.withPlainNumbers().check(lastLine, totals, rejected, &p.records.env)
 }
 
 func (t *trailer) withPlainNumbers() *trailer {
@@ -110,7 +125,7 @@ func (t *trailer) withPlainNumbers() *trailer {
 }
 
 // check compares a file's last line with its totals.
-func (t *trailer) check(lastLine []byte, totals Totals, unreadable int64, env *Env) error {
+func (t *trailer) check(lastLine []byte, totals Totals, rejected unreadable, env *Env) error {
 	figures, ok := t.match(string(lastLine), env)
 	switch {
 	case lastLine == nil:
@@ -132,8 +147,9 @@ func (t *trailer) check(lastLine []byte, totals Totals, unreadable int64, env *E
 			actual = totals.Sums[part.sum].Text('f')
 		}
 		reason := fmt.Sprintf("the trailer gives %.100s as %s, but it is %s", stated, t.describe(part), actual)
-		if part.kind == sumPart && unreadable > 0 {
-			reason += fmt.Sprintf(", without %d rejected record(s) whose value could not be read", unreadable)
+		if part.kind == sumPart && rejected.count > 0 {
+			reason += fmt.Sprintf(", without %d rejected record(s) whose value could not be read (%s)",
+				rejected.count, strings.Join(rejected.first, "; "))
 		}
 		return errors.New(reason)
 	}

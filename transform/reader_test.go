@@ -201,7 +201,8 @@ func TestTrailer(t *testing.T) {
 		{"T${count:3}${sum:n:9}${any:2}${file:name}", "T003001234,60xxa.csv", events},
 		{"${any}${count} rows", "There are 3 rows", events},
 		{"Summe;${count}", "Summe;99", "error: a.csv: the trailer gives 99 as the count of records, but it is 3"},
-		{"Summe;${sum:n}", "Summe;1.234,61", "error: a.csv: the trailer gives 1.234,61 as the sum of n, but it is 1234,60, without 1 rejected record(s) whose value could not be read"},
+		{"Summe;${sum:n}", "Summe;1.234,61", "error: a.csv: the trailer gives 1.234,61 as the sum of n, but it is 1234,60, without 1 rejected record(s) whose value could not be read" +
+			` (line 4: field n: "x" is not a number)`},
 		{"Summe;${count}", "", `error: a.csv: the trailer is missing: the last line is "c;x", which is not of the form "Summe;${count}"`},
 	} {
 		o.Trailer = c.trailer

@@ -28,6 +28,7 @@ type sample struct {
 	rejects int
 	first   string // the first record's event
 	unnamed bool
+	isEDI   bool
 	columns
 }
 
@@ -103,6 +104,7 @@ func (s *sample) add(c *converter, event []byte) error {
 		s.first = string(event)
 	}
 	s.records++
+	s.isEDI = c.records.FileType() == splitter.EDI
 	switch c.format {
 	case tableFormat:
 		row := c.table.row

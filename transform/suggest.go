@@ -147,7 +147,10 @@ func (g *suggester) writeFields(all columns, indent string) {
 		} else if c.path != name {
 			keys = append(keys, "from: "+yamlText(c.path))
 		}
-		guess := g.guessType(typed.values)
+		guess := guess{kind: String}
+		if !g.sample.isEDI || c.list { // the values of an EDI envelope are identifiers, even if they are digits
+			guess = g.guessType(typed.values)
+		}
 		if guess.kind != "" {
 			keys = append(keys, "type: "+string(guess.kind))
 		}

@@ -60,6 +60,17 @@ func TestSuggestedOptionsReadTheSample(t *testing.T) {
 			`{"day":"01/02/2027","n":"1,234","at":"2027-02-13T13:05:00"}`,
 			[]string{"format: dd/MM/yyyy or MM/dd/yyyy", "decimal or for thousands"},
 		},
+		{
+			"dates.csv", "n,from,to\n1,15.02.2027,2027-02-15\n2,31.02.2027,open\n3,01.03.2027,2027-03-01\n",
+			`{"n":1,"from":"15.02.2027","to":"2027-02-15"}`,
+			[]string{`not "31.02.2027"; with type: date, format: dd.MM.yyyy that`, `not "open"; with type: date that`},
+		},
+		{
+			"order.edi", "UNB+UNOC:3+4012345000009+SHOP+260101:1200+7'UNH+1+ORDERS'UNT+2+1'UNZ+1+7'",
+			`{"standard":"edifact","sender":"4012345000009","receiver":"SHOP","interchange":"7","type":"ORDERS","control":"1",` +
+				`"segments":[["UNH","1","ORDERS"],["UNT","2","1"]]}`,
+			nil,
+		},
 		{"words.csv", "name,city\nAnn,Leeds\n", `{"name":"Ann","city":"Leeds"}`, nil},
 		{
 			"orders.json", `{"shop":"n","all orders":[{"id":7,"to":{"zip":"01067"},"a.b":1.5,"tags":["x"],"lines":[{"at":"2027-02-15T04:14:00Z"}]}]}`,

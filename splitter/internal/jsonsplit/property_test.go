@@ -182,7 +182,9 @@ func TestContextIsTheLastValueOutsideEarlierElements(t *testing.T) {
 		inLaterElement := func(value, rec span) bool {
 			for _, array := range append(selected("$..*"), selected("$")...) {
 				holds := func(inner span) bool {
-					return slices.ContainsFunc(elements, func(e span) bool { return array.encloses(e) && e.encloses(inner) && array.hasChild(e, selected("$..*")) })
+					return slices.ContainsFunc(elements, func(e span) bool {
+						return array.encloses(e) && e.encloses(inner) && array.hasChild(e, selected("$..*"))
+					})
 				}
 				together := func(e span) bool { return array.encloses(e) && e.encloses(value) && e.encloses(rec) }
 				if holds(value) && holds(rec) && !slices.ContainsFunc(elements, together) {
