@@ -51,6 +51,7 @@ func (s scope) checkConfig(c *Config) {
 		sink.Name = name
 		if w.checkName(name) {
 			w.checkSink(sink)
+			w.checkLoops(c, sink)
 		}
 		if c.Sources[name] != nil {
 			w.fail("", "a source has this name too, and each workflow needs its own")

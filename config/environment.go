@@ -11,6 +11,19 @@ import (
 // serviceLink matches the variables that Kubernetes sets for a service with a name such as sftpipe-nats.
 var serviceLink = regexp.MustCompile(`^\w+_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_\w+)?)=|^\w+_PORT=(tcp|udp|sctp)://`)
 
+// inQuotes matches a value, or the items of a list, in quotes that were meant for a shell or for YAML.
+var inQuotes = regexp.MustCompile(`^("[^"]*"(, *"[^"]*")*|'[^']*'(, *'[^']*')*)$`)
+
+// mapExamples has a value for each option whose entries have no variables of their own.
+var mapExamples = map[string]string{
+	"fields":          `{"price": {"type": "decimal"}}`,
+	"recordTypes":     `{"entry": {"match": "^6"}}`,
+	"headers":         `{"Partner": "acme"}`,
+	"context":         `{"iban": "//Acct/Id/IBAN"}`,
+	"namespaces":      `{"c": "urn:example"}`,
+	"batch.dependsOn": `{"b.csv": ["a.csv"]}`,
+}
+
 // applyEnvironment lays the variables over root.
 func (s scope) applyEnvironment(root *setting, environ []string) {
 	values := map[string]string{}
@@ -32,6 +45,9 @@ func (s scope) applyEnvironment(root *setting, environ []string) {
 			s.problems = append(s.problems, Problem{name, option, other + " gives it another value"})
 		}
 		setBy[option] = name
+		if inQuotes.MatchString(values[name]) {
+			s.quotedVariables = append(s.quotedVariables, name)
+		}
 		root.override(path, values[name], name)
 	}
 	// NATS_URL may be meant for the nats CLI, so it yields to whatever is plainly meant for this program.
@@ -94,8 +110,24 @@ func (s scope) pathOfVariable(root *setting, name string) []string {
 			break
 		}
 	}
+	for words, n := strings.Split(rest, "_"), 1; n < len(words); n++ {
+		if i := find(strings.Join(words[:n], "")); i >= 0 && mapExamples[keys[i]] != "" {
+			hint = "give all of " + Variable(append(path, keys[i])...) + " as JSON, such as " + mapExamples[keys[i]]
+		}
+	}
 	s.problems = append(s.problems, Problem{Place: name, Reason: "unknown option; " + hint})
 	return nil
+}
+
+// reportQuotedVariables comes last, since the quotes may be the cause of a problem.
+func (s scope) reportQuotedVariables() {
+	const reason = "the quotes are part of the value; remove them unless they belong to it"
+	for _, name := range s.quotedVariables {
+		s.warnings = append(s.warnings, Problem{Place: name, Reason: reason}.String())
+		if i := slices.IndexFunc(s.problems, func(p Problem) bool { return p.Place == name }); i >= 0 {
+			s.problems[i].Reason += " (" + reason + ")"
+		}
+	}
 }
 
 // workflowOf returns the workflow in the file that is called word once its dashes are left out, else word.

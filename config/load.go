@@ -20,7 +20,7 @@ import (
 const (
 	// DefaultFile is read, if it is there, when no file is named.
 	DefaultFile = "sftpipe.yaml"
-	// URLWorkflow is the name of the source that FromURL makes.
+	// URLWorkflow is the name of the source that FromURL or ParseSplit makes.
 	URLWorkflow = "default"
 )
 
@@ -105,6 +105,7 @@ func (s scope) finish(root *setting) (*Config, error) {
 	c := &Config{}
 	s.decodeSection(reflect.ValueOf(c).Elem(), root)
 	s.checkConfig(c)
+	s.reportQuotedVariables()
 	if len(s.problems) > 0 {
 		return nil, &Error{s.problems}
 	}
@@ -146,7 +147,7 @@ func FromURL(address string, pairs, environ []string) (*Config, error) {
 // ParseSplit reads the "option=value" pairs of the split command. It takes every option of a source, so that a
 // source's can be pasted, and checks those of splitting and transforming.
 func ParseSplit(pairs []string) (*Source, error) {
-	s, root, source := newScope(), &setting{}, &Source{}
+	s, root, source := newScope(), &setting{}, &Source{Name: URLWorkflow}
 	for key, value := range s.readPairs(pairs) {
 		if value == "" && (key == "jsonPath" || key == "xPath") { // as from a shell variable that is not set
 			s.fail(key, "is empty")

@@ -42,6 +42,8 @@ type findings struct {
 	places map[string]string
 	// faulty holds the options that have a problem already, so that one mistake is reported once.
 	faulty map[string]bool
+	// quotedVariables are those whose value is in quotes.
+	quotedVariables []string
 	// implied is the path that the command line leaves unsaid, and messages therefore do too.
 	implied string
 }
