@@ -52,6 +52,21 @@ func BenchmarkSplit(b *testing.B) {
 	}
 }
 
+func BenchmarkContext(b *testing.B) {
+	entries := bytes.Repeat([]byte(`<n><amt c="EUR">1.50</amt><text>some text</text><booked><day>2027-02-15</day></booked></n>`), 100)
+	doc := []byte("<d>")
+	for i := range 200 {
+		doc = fmt.Appendf(doc, "<s><account><id>%d</id></account>%s</s>", i, entries)
+	}
+	doc = append(doc, "</d>"...)
+	p := compile(b, "//n", "//s/account/id")
+	b.SetBytes(int64(len(doc)))
+	b.ReportAllocs()
+	for b.Loop() {
+		count(b, p, bytes.NewReader(doc))
+	}
+}
+
 func TestRecordsAllocateNothing(t *testing.T) {
 	doc := orders(2000, ` xmlns="urn:orders"`)
 	for _, path := range []string{"//order", "//order[qty > 0 and contains(concat(city, sku), 'L')]", "//order/@id", "//sku/text()"} {

@@ -44,6 +44,7 @@ func (p *pass) setContext(context int, n eval.Node) error {
 	v.openAncestors = p.depth
 	v.lastClosed = v.lastClosed[:0]
 	v.inRepetition = false
+	p.contextDepth = p.depth
 	return nil
 }
 
@@ -52,13 +53,14 @@ func (p *pass) enterContext() {
 	for i := range p.context {
 		v := &p.context[i]
 		if v.openAncestors == p.depth-1 && len(v.lastClosed) > 0 && !p.path.unscopedContext {
-			v.inRepetition = bytes.Equal(v.lastClosed, localName(p.scanner.Name))
+			v.inRepetition = hasLocalName(p.scanner.Name, v.lastClosed)
 		}
 	}
 }
 
 // leaveContext follows an end tag.
 func (p *pass) leaveContext() {
+	p.contextDepth = p.depth
 	for i := range p.context {
 		v := &p.context[i]
 		if v.openAncestors > p.depth {
@@ -72,6 +74,11 @@ func (p *pass) leaveContext() {
 }
 
 func localName(name []byte) []byte { return name[bytes.IndexByte(name, ':')+1:] }
+
+func hasLocalName(name, local []byte) bool {
+	prefix, found := bytes.CutSuffix(name, local)
+	return found && (len(prefix) == 0 || prefix[len(prefix)-1] == ':')
+}
 
 // currentContext returns the values for a record that begins here.
 func (q *queue) currentContext() []string {

@@ -118,7 +118,9 @@ func (p *pass) startElement() error {
 	if selected || len(p.waiting) > waiting {
 		p.capture(selected, waiting)
 	}
-	p.enterContext()
+	if p.depth-1 <= p.contextDepth {
+		p.enterContext()
+	}
 	if p.selection.active {
 		return p.attributes(n)
 	}
@@ -133,7 +135,9 @@ func (p *pass) startElement() error {
 func (p *pass) endElement() error {
 	p.scope.leave(p.depth)
 	p.depth--
-	p.leaveContext()
+	if p.depth <= p.contextDepth {
+		p.leaveContext()
+	}
 	p.active = p.active[:len(p.active)-len(p.path.routes)]
 	p.counts = p.counts[:len(p.counts)-p.path.counters]
 	if last := len(p.captures) - 1; last >= 0 && p.captures[last].depth > p.depth {

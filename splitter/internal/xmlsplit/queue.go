@@ -21,6 +21,7 @@ type queue struct {
 	dropOffset int64    // past this offset the outermost capture that is still held is too long
 
 	context      []contextValue
+	contextDepth int           // the most open ancestors that a context value has, or -1; deeper tags do not concern them
 	surroundings *surroundings // the last one made
 	shared       int64         // the bytes of inherited declarations in surroundings made since no match was waiting
 }
@@ -71,7 +72,7 @@ const (
 )
 
 func (q *queue) reset(contexts int) {
-	*q = queue{matches: q.matches[:0], captures: q.captures[:0], waiting: q.waiting[:0], dropOffset: never}
+	*q = queue{matches: q.matches[:0], captures: q.captures[:0], waiting: q.waiting[:0], dropOffset: never, contextDepth: -1}
 	if contexts > 0 {
 		q.context = make([]contextValue, contexts)
 	}
