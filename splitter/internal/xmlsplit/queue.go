@@ -20,8 +20,9 @@ type queue struct {
 	waiting    []*route // the routes that wait for the ends of captures, the innermost's last
 	dropOffset int64    // past this offset the outermost capture that is still held is too long
 
-	context      []string
-	surroundings *surroundings // the last one made, unless context has changed since
+	context      []contextValue
+	contextDepth int           // the most open ancestors that a context value has, or -1; deeper tags do not concern them
+	surroundings *surroundings // the last one made
 	shared       int64         // the bytes of inherited declarations in surroundings made since no match was waiting
 }
 
@@ -71,9 +72,9 @@ const (
 )
 
 func (q *queue) reset(contexts int) {
-	*q = queue{matches: q.matches[:0], captures: q.captures[:0], waiting: q.waiting[:0], dropOffset: never}
+	*q = queue{matches: q.matches[:0], captures: q.captures[:0], waiting: q.waiting[:0], dropOffset: never, contextDepth: -1}
 	if contexts > 0 {
-		q.context = make([]string, contexts)
+		q.context = make([]contextValue, contexts)
 	}
 }
 
@@ -97,8 +98,8 @@ func (p *pass) add(m match, inherited []byte) {
 	if p.first == len(p.matches) {
 		p.shared = 0
 	}
-	if p.surroundings == nil || p.surroundings.inherited != string(inherited) {
-		p.surroundings = &surroundings{inherited: string(inherited), context: p.context}
+	if p.surroundings == nil || p.surroundings.inherited != string(inherited) || !p.isCurrentContext(p.surroundings.context) {
+		p.surroundings = &surroundings{inherited: string(inherited), context: p.currentContext()}
 		p.shared += int64(len(inherited))
 	}
 	m.surroundings = p.surroundings
