@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (c *checker) checkShared(ctx context.Context, workflow, bucket string) *Str
 // checkStream returns the stream that is described, or nil.
 func (c *checker) checkStream(ctx context.Context, spec streamSpec) *Stream {
 	c.permissions = append(c.permissions, spec.subject)
-	s, err := c.broker.FindStream(ctx, spec.subject)
+	s, err := c.findStream(ctx, spec)
 	if errors.Is(err, ErrNoStream) {
 		c.permissions = append(c.permissions, c.broker.readPermissions(spec.config.Name)...)
 		c.checkCreation(ctx, spec.config.Name, err.Error())
@@ -115,6 +116,21 @@ func (c *checker) checkStream(ctx context.Context, spec streamSpec) *Stream {
 	c.fail(s.checkAcknowledges())
 	c.checkLimits(ctx, s, spec)
 	return s
+}
+
+// findStream is findOrExtend that only says what it would add.
+func (c *checker) findStream(ctx context.Context, spec streamSpec) (*Stream, error) {
+	s, findErr := c.broker.FindStream(ctx, spec.subject)
+	if !c.broker.opts.AutoProvision || !isUncovered(findErr) {
+		return s, findErr
+	}
+	s, err := c.broker.findExtensible(ctx, spec)
+	if s == nil {
+		return nil, cmp.Or(err, findErr)
+	}
+	c.permissions = append(c.permissions, s.apiSubject("STREAM.UPDATE"))
+	c.warn("the stream %s takes %q; sftpipe will add %s when it runs", s.Name(), s.Info.Config.Subjects, spec.subject)
+	return s, nil
 }
 
 func (c *checker) checkCreation(ctx context.Context, stream, missing string) {

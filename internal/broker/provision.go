@@ -35,7 +35,7 @@ func (b *Broker) FindStream(ctx context.Context, subject string) (*Stream, error
 		return nil, fmt.Errorf("%w takes the subject %s", ErrNoStream, subject)
 	}
 	for i, s := range found {
-		if !slices.ContainsFunc(s.Info.Config.Subjects, func(wide string) bool { return Covers(wide, subject) }) {
+		if !s.covers(subject) {
 			continue
 		}
 		if len(found) > 1 {
@@ -44,10 +44,22 @@ func (b *Broker) FindStream(ctx context.Context, subject string) (*Stream, error
 		}
 		return s, nil
 	}
-	config := found[0].Info.Config
-	return nil, &StreamConfigError{fmt.Sprintf(
+	return nil, errPartlyCovered(found[0], subject)
+}
+
+func (s *Stream) covers(subject string) bool {
+	return slices.ContainsFunc(s.Info.Config.Subjects, func(wide string) bool { return Covers(wide, subject) })
+}
+
+func errPartlyCovered(s *Stream, subject string) error {
+	return &StreamConfigError{fmt.Sprintf(
 		"the stream %s takes %q, which overlaps only a part of the subject %s: one stream must cover it all, so widen the stream or change the subject",
-		config.Name, config.Subjects, subject)}
+		s.Name(), s.Info.Config.Subjects, subject)}
+}
+
+func errSubjectNotTaken(spec streamSpec) error {
+	return &StreamConfigError{fmt.Sprintf(
+		"the stream %s exists but does not take the subject %s: add the subject to it, or set stream to a new name", spec.config.Name, spec.subject)}
 }
 
 // Overlapping returns the streams that take any part of a subject.
@@ -62,7 +74,7 @@ func (b *Broker) Overlapping(ctx context.Context, subject string) ([]*Stream, er
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(s.Info.Config.Subjects, func(taken string) bool { return Overlaps(taken, subject) }) {
+		if slices.ContainsFunc(s.Info.Config.Subjects, overlapsWith(subject)) {
 			found = append(found, s)
 		}
 	}
@@ -183,7 +195,7 @@ func (b *Broker) NoticeStream(ctx context.Context, workflow string) (*Stream, er
 }
 
 func (b *Broker) ensure(ctx context.Context, spec streamSpec) (*Stream, error) {
-	s, err := b.FindStream(ctx, spec.subject)
+	s, err := b.findOrExtend(ctx, spec)
 	if errors.Is(err, ErrNoStream) {
 		if !b.opts.AutoProvision {
 			return nil, fmt.Errorf("%w: create one, or turn nats.autoProvision on", err)
@@ -199,13 +211,13 @@ func (b *Broker) ensure(ctx context.Context, spec streamSpec) (*Stream, error) {
 func (b *Broker) findOrCreate(ctx context.Context, spec streamSpec) (*Stream, error) {
 	b.creating.Lock()
 	defer b.creating.Unlock()
-	s, err := b.FindStream(ctx, spec.subject)
+	s, err := b.findOrExtend(ctx, spec)
 	if !errors.Is(err, ErrNoStream) {
 		return s, err
 	}
 	createErr := b.create(ctx, spec)
 	// Another instance may have been quicker, so what counts is what exists now.
-	s, err = b.FindStream(ctx, spec.subject)
+	s, err = b.findOrExtend(ctx, spec)
 	switch {
 	case err == nil:
 		return s, nil
@@ -213,9 +225,6 @@ func (b *Broker) findOrCreate(ctx context.Context, spec streamSpec) (*Stream, er
 		return nil, errors.Join(err, b.DeleteStream(ctx, spec.config.Name)) // the next attempt finds the other
 	case createErr == nil || !errors.Is(err, ErrNoStream):
 		return nil, err
-	case errors.Is(createErr, jetstream.ErrStreamNameAlreadyInUse):
-		return nil, &StreamConfigError{fmt.Sprintf(
-			"the stream %s exists but does not take the subject %s: add the subject to it, or set stream to a new name", spec.config.Name, spec.subject)}
 	case hasCode(createErr, maxBytesRequired):
 		return nil, errMaxBytesRequired
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -139,5 +140,44 @@ func TestOneStreamIsCreatedForOneSubject(t *testing.T) {
 	sources.Wait()
 	if account, err := s.JS.AccountInfo(t.Context()); err != nil || account.Streams != 1 {
 		t.Errorf("%+v, %v", account, err)
+	}
+}
+
+func TestAnOwnStreamTakesANewSubject(t *testing.T) {
+	s := natstest.Start(t)
+	s.Create(jetstream.StreamConfig{Name: "MINE", Subjects: []string{"mine.a"}})
+	b := connect(t, broker.Options{URL: s.URL(), AutoProvision: true})
+	_, err := b.SourceStream(t.Context(), broker.Events{Subject: "old.a", Stream: "A"})
+	must(t, err)
+	for _, step := range []struct {
+		subject string
+		want    []string
+	}{
+		{"new.*.a", []string{"old.a", "new.*.a"}},
+		{"old.*", []string{"new.*.a", "old.*"}},
+	} {
+		events := broker.Events{Workflow: "w", Subject: step.subject, Stream: "A"}
+		found, err := b.CheckSource(t.Context(), events, "kv")
+		must(t, err)
+		if !strings.Contains(strings.Join(found.Warnings, "\n"), "will add "+step.subject) {
+			t.Errorf("the check says %q", found.Warnings)
+		}
+		stream, err := b.SourceStream(t.Context(), events)
+		must(t, err)
+		if diff := cmp.Diff(step.want, stream.Info.Config.Subjects); diff != "" {
+			t.Error(diff)
+		}
+	}
+	for events, want := range map[broker.Events]string{
+		{Subject: "new.b.*", Stream: "A"}:                "overlaps only a part",
+		{Subject: "mine.*", Stream: "A"}:                 "overlaps only a part",
+		{Subject: "other", Stream: "A", WorkQueue: true}: "exists but does not take",
+		{Subject: "other", Stream: "MINE"}:               "exists but does not take",
+	} {
+		events.Workflow = "w"
+		_, err := b.CheckSource(t.Context(), events, "kv")
+		wantError(t, err, want)
+		_, err = b.SourceStream(t.Context(), events)
+		wantError(t, err, want)
 	}
 }

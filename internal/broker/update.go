@@ -81,6 +81,7 @@ func (s *Stream) wantedLimits(spec streamSpec) limits {
 
 // streamChange holds the fields of a stream's configuration that are to change.
 type streamChange struct {
+	Subjects     []string                 `json:"subjects,omitempty"`
 	AllowBatched bool                     `json:"allow_batched,omitempty"`
 	AllowAtomic  bool                     `json:"allow_atomic,omitempty"`
 	MaxAge       *time.Duration           `json:"max_age,omitempty"`
