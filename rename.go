@@ -8,6 +8,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/repair"
 )
 
 // Rename carries a workflow's progress and history over to a new name. Instances that still have the old name stop
@@ -62,15 +63,15 @@ func (c *Client) moveWorkflow(ctx context.Context, from, to string, old checkpoi
 	if err := c.awaitIdle(ctx, from); err != nil {
 		return err
 	}
-	interrupted, err := c.needsRecovery(ctx, from)
+	reason, err := c.whyUnfinished(ctx, from)
 	if err != nil {
 		return err
 	}
-	if interrupted { // a recovery looks for rejects and notices under the old name
+	if reason != "" { // a recovery looks for rejects and notices under the old name
 		if err := c.updateWorkflow(ctx, from, func(w *checkpoint.Workflow) { w.RenamedTo = "" }); err != nil {
 			return err
 		}
-		return fmt.Errorf("%s was interrupted in the middle of a file: let it run under that name once more, and then rename it", from)
+		return fmt.Errorf("%s %s, and then rename it", from, reason)
 	}
 	if err := c.updateWorkflow(ctx, to, func(w *checkpoint.Workflow) { w.Paused = true }); err != nil {
 		return err
@@ -87,13 +88,29 @@ func (c *Client) moveWorkflow(ctx context.Context, from, to string, old checkpoi
 	})
 }
 
-// needsRecovery reports whether a workflow that does not run was killed or cut off with work in progress.
-func (c *Client) needsRecovery(ctx context.Context, workflow string) (bool, error) {
-	sink, _, err := c.Store.Sink(workflow).Load(ctx)
+// whyUnfinished says what a workflow that does not run must still do under its name, or returns "".
+func (c *Client) whyUnfinished(ctx context.Context, workflow string) (reason string, err error) {
+	sink, isSink, err := c.Store.Sink(workflow).Load(ctx)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	interrupted := len(sink.Sealed.Files) > 0
 	err = c.Store.Files(workflow).Each(ctx, func(f *checkpoint.File) { interrupted = interrupted || f.Owner != "" })
-	return interrupted, err
+	if interrupted {
+		return "was interrupted in the middle of a file: let it run under that name once more", err
+	}
+	if err != nil || !isSink {
+		return "", err
+	}
+	rejects, err := repair.Find(ctx, c.Broker, []string{workflow})
+	if err != nil {
+		return "", err
+	}
+	err = rejects.Each(ctx, "", func(r repair.Reject) error {
+		if r.IsAheadOf(sink) {
+			reason = `has rejects in a file that is not finished: let it finish that file under that name, as "sftpipe run --once" does`
+		}
+		return nil
+	})
+	return reason, err
 }

@@ -18,6 +18,8 @@ import (
 type RepairOptions struct {
 	// Force publishes the rest of an interrupted repair even if the stream no longer shows how far that came.
 	Force bool
+	// MoreRecords accepts a corrected file that has more records than the rejects it closes.
+	MoreRecords bool
 }
 
 // Rejects counts a workflow's open rejects by file and reason. A sink's are counted by subject.
@@ -59,7 +61,7 @@ func (c *Client) ExportRejects(ctx context.Context, workflow string, path wire.P
 // ResubmitRejects publishes a corrected export, once, and closes its rejects.
 func (c *Client) ResubmitRejects(ctx context.Context, workflow string, path wire.Path, corrected io.Reader, o RepairOptions) (result source.Repaired, err error) {
 	err = c.redeliver(ctx, workflow, o, func(d *source.Redeliverer) error {
-		result, err = d.Resubmit(ctx, path, corrected)
+		result, err = d.Resubmit(ctx, path, corrected, o.MoreRecords)
 		return err
 	})
 	return result, err

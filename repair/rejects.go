@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/internal/broker"
@@ -53,6 +54,12 @@ func describe(stream string, m *broker.Stored) Reject {
 // Follows reports whether a reject comes after another of the same delivery, so that one repair can close both.
 func (r Reject) Follows(earlier Reject) bool {
 	return r.Subject == earlier.Subject && r.Path == earlier.Path && r.Delivery == earlier.Delivery && r.Record > earlier.Record
+}
+
+// IsAheadOf reports whether it is the reject of an event that a sink would read again from this checkpoint.
+func (r Reject) IsAheadOf(sink checkpoint.Sink) bool {
+	epoch := sink.Stream.Epoch
+	return epoch != "" && strings.HasPrefix(r.ID(), epoch) && uint64(r.Record) > sink.Through.Sequence
 }
 
 // AddTo adds the reject to those that a repair closes.

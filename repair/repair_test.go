@@ -12,6 +12,7 @@ import (
 
 	"github.com/sftpipe/sftpipe"
 	"github.com/sftpipe/sftpipe/internal/wire"
+	"github.com/sftpipe/sftpipe/test/rig"
 )
 
 const header = "ignoreHeaderLine: true"
@@ -140,4 +141,44 @@ func TestTheRejectsOfASink(t *testing.T) {
 	w.check(err)
 	w.once(both)
 	w.wantOpen(c, "export", 0)
+}
+
+func TestACorrectionWithMoreRecordsThanRejectsNeedsConsent(t *testing.T) {
+	w := newWorld(t)
+	w.SFTP.Put("in/a.csv", []byte("id,x\n1,a\n2,b3,c\n"))
+	w.once(orders(header))
+	c := w.client(orders(header))
+	w.wantError(w.resubmit(c, "a.csv", "id,x\n1,a\n2,b\n3,c\n"), "3 records for 1 reject")
+	const twoRows = "id,x\n2,b\n3,c\n"
+	_, err := c.ResubmitRejects(t.Context(), "orders", "a.csv", strings.NewReader(twoRows), sftpipe.RepairOptions{Force: true})
+	w.wantError(err, "--more-records")
+	w.wantEvents(`{"id":"1","x":"a"}`)
+	_, err = c.ResubmitRejects(t.Context(), "orders", "a.csv", strings.NewReader(twoRows), sftpipe.RepairOptions{MoreRecords: true})
+	w.check(err)
+	w.wantEvents(`{"id":"1","x":"a"}`, `{"id":"2","x":"b"}`, `{"id":"3","x":"c"}`)
+}
+
+func TestASinksRejectStaysUntilItsFileIsFinished(t *testing.T) {
+	w := newWorld(t)
+	w.SFTP.Put("in/a.csv", []byte("{}\nnot JSON\n"))
+	w.once(orders("payloadFormat: text"))
+	// A stop leaves a scheduled file to the next start, as a kill does.
+	const sinks = "sinks: {export: {url: SFTP/out/, subject: files.orders, fileName: o.json, rotateSchedule: '0 0 29 2 *'}}"
+	_, stop := w.Run(w.Config(sinks))
+	rig.Await(t, "the reject", func() bool { return len(w.NATS.Payloads(wire.RejectSubject("export"))) == 1 })
+	stop()
+	c := w.client(sinks)
+	result, err := c.DismissRejects(t.Context(), "export", "")
+	w.check(err)
+	if result.Closed != 0 || result.Open.Count != 1 {
+		t.Errorf("got %+v", result)
+	}
+	w.wantError(c.Rename(t.Context(), "export", "other"), "not finished")
+
+	w.once(sinks)
+	w.wantOpen(c, "export", 1)
+	_, err = c.DismissRejects(t.Context(), "export", "")
+	w.check(err)
+	w.wantOpen(c, "export", 0)
+	w.check(c.Rename(t.Context(), "export", "other"))
 }

@@ -81,8 +81,8 @@ func (s *Session) Notify(ctx context.Context, id string, n wire.Notice) error {
 	return err
 }
 
-// EachOpen visits the rejects of a path or, if that is empty, all. isSettled is false for one that its delivery has not
-// yet counted in a checkpoint. Such a reject must stay, or a recovery of the source would store it again.
+// EachOpen visits the rejects of a path or, if that is empty, all. isSettled is false for one that its workflow has not
+// yet counted in a checkpoint. Such a reject must stay, or a recovery of the workflow would store it again.
 func (s *Session) EachOpen(ctx context.Context, path wire.Path, visit func(r Reject, isSettled bool) error) error {
 	rejects, err := Find(ctx, s.opts.Broker, s.opts.Names)
 	if err != nil {
@@ -100,7 +100,14 @@ func (s *Session) EachOpen(ctx context.Context, path wire.Path, visit func(r Rej
 	if err != nil {
 		return err
 	}
+	sink, _, err := s.opts.Store.Sink(s.opts.Workflow).Load(ctx)
+	if err != nil {
+		return err
+	}
 	return rejects.Each(ctx, path, func(r Reject) error {
+		if r.IsAheadOf(sink) {
+			return visit(r, false)
+		}
 		last, isReading := counted[r.Delivery]
 		return visit(r, !isReading || r.Record <= last)
 	})

@@ -109,7 +109,8 @@ func newRejectsResubmit() *cobra.Command {
 		Use:   "resubmit WORKFLOW PATH FILE",
 		Short: "Publish a corrected export, and close its rejects",
 		Long: `Publishes the records of FILE under the name PATH, and closes the rejects that "rejects export"
-printed. If any record does not pass, nothing is published. A FILE of - is standard input.`,
+printed. If any record does not pass, or FILE has more records than there are rejects, nothing
+is published. A FILE of - is standard input.`,
 		Example:           "  sftpipe rejects resubmit orders march.csv corrected.csv",
 		Args:              needs("WORKFLOW", "PATH", "FILE"),
 		ValidArgsFunction: completeWorkflow(config.KindSource),
@@ -117,6 +118,7 @@ printed. If any record does not pass, nothing is published. A FILE of - is stand
 			return resubmit(cmd, t, options)
 		}),
 	}
+	cmd.Flags().BoolVar(&options.MoreRecords, "more-records", false, "accept more records than rejects, as when one reject holds several rows")
 	addForceFlag(cmd, &options)
 	return cmd
 }

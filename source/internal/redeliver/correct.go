@@ -95,8 +95,8 @@ func (d *Redeliverer) Export(ctx context.Context, path wire.Path) (Export, error
 }
 
 // Resubmit publishes a corrected file in place of the rejects that Export gives or gave. If any record of the file
-// does not pass, nothing is published.
-func (d *Redeliverer) Resubmit(ctx context.Context, path wire.Path, corrected io.Reader) (result Result, err error) {
+// does not pass, nothing is published. With moreRecords, the file may have more records than it closes rejects.
+func (d *Redeliverer) Resubmit(ctx context.Context, path wire.Path, corrected io.Reader, moreRecords bool) (result Result, err error) {
 	// It is read twice, and must be the same both times.
 	file := spool.New(1 << 20)
 	defer file.Close()
@@ -126,7 +126,8 @@ func (d *Redeliverer) Resubmit(ctx context.Context, path wire.Path, corrected io
 			closed.AddTo(&r.Rejects, false)
 		}
 	}
-	if err := d.check(r, p.rejects, file.Reader()); err != nil {
+	// A file that is partly published was accepted when it began.
+	if err := d.check(r, p.rejects, file.Reader(), moreRecords || unfinished != nil); err != nil {
 		return result, fmt.Errorf("the corrected file was not published: %w", err)
 	}
 	err = d.publish(r, func(send func(int64, *nats.Msg) error) error {
@@ -171,7 +172,7 @@ func (d *Redeliverer) correctedPart(ctx context.Context, path wire.Path, unfinis
 }
 
 // check reads a corrected file without publishing, and notes in the repair what it gives.
-func (d *Redeliverer) check(r *checkpoint.Repair, rejects []reject, file io.Reader) error {
+func (d *Redeliverer) check(r *checkpoint.Repair, rejects []reject, file io.Reader, moreRecords bool) error {
 	const maxShown = 10
 	var events, bad int64
 	var reasons []error
@@ -190,6 +191,10 @@ func (d *Redeliverer) check(r *checkpoint.Repair, rejects []reject, file io.Read
 	switch {
 	case err != nil:
 		return err
+	case found.records > len(rejects) && !moreRecords:
+		return fmt.Errorf(`it has %s for %s, so it may repeat records that were delivered. Correct only what "rejects export" prints. `+
+			`If a reject holds several records, add --more-records`,
+			plural.Count(int64(found.records), "record"), plural.Count(int64(len(rejects)), "reject"))
 	case bad > 0:
 		return fmt.Errorf("it has %s:\n%w", plural.Count(bad, "bad record"), errors.Join(reasons...))
 	case found.records == 0:
