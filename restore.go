@@ -51,6 +51,16 @@ func ReadBackup(r io.ReaderAt, size int64) (*Backup, error) {
 	return b, checkpoint.CheckRecords(b.records)
 }
 
+// IsBackup reports whether a file is a backup, without checking all of it.
+func IsBackup(r io.ReaderAt, size int64) bool {
+	archive, err := zip.NewReader(r, size)
+	if err != nil {
+		return false
+	}
+	var manifest Manifest
+	return readJSON(archive, manifestEntry, &manifest) == nil && manifest.Format > 0 && manifest.Bucket != ""
+}
+
 func readJSON[T any](archive *zip.Reader, name string, value *T) error {
 	content, err := fs.ReadFile(archive, name) // reading to the end verifies the checksum
 	if err != nil {
@@ -111,7 +121,10 @@ func (c *Client) Restore(ctx context.Context, b *Backup, skipNumbers int64) erro
 
 // checkNothingIsNewer returns an error if a restore would destroy anything, or have a source repeat events.
 func (c *Client) checkNothingIsNewer(ctx context.Context, b *Backup) error {
-	const advice = "so the backup is not restored; restore it into an empty broker"
+	advice := "so the backup is not restored; restore it into an empty broker"
+	if c.Config.NATS.Embedded && !c.Broker.Borrowed() {
+		advice += fmt.Sprintf(": stop sftpipe, move the folder %s (nats.dataDir) aside, and restore again", c.Config.NATS.DataDir)
+	}
 	workflows, err := c.Store.Workflows(ctx)
 	if err != nil {
 		return err

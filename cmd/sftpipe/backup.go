@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -45,12 +47,13 @@ may be running: its workflows stop for as long as the backup takes, and then res
 
 // writeBackup replaces the file only with a backup that is whole and on disk.
 func writeBackup(ctx context.Context, client *sftpipe.Client, name string) (*sftpipe.Manifest, error) {
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return nil, usageError{fmt.Errorf("%s is not a regular file", name)}
+	if err := checkReplaceable(name); err != nil {
+		return nil, usageError{err}
 	}
 	temp, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".*")
 	if err != nil {
-		return nil, err
+		// The name of the temporary file would only confuse.
+		return nil, fmt.Errorf("cannot write to the folder %s: %w", filepath.Dir(name), cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(temp.Name())
 	manifest, err := client.Backup(ctx, temp)
@@ -58,6 +61,28 @@ func writeBackup(ctx context.Context, client *sftpipe.Client, name string) (*sft
 		return nil, err
 	}
 	return manifest, os.Rename(temp.Name(), name)
+}
+
+// checkReplaceable returns an error if a file is there that is neither empty nor a backup.
+func checkReplaceable(name string) error {
+	info, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file", name)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info.Size() > 0 && !sftpipe.IsBackup(file, info.Size()) {
+		return fmt.Errorf("%s exists and is not a backup, so it is not replaced: give another name", name)
+	}
+	return nil
 }
 
 func newRestore() *cobra.Command {

@@ -99,7 +99,8 @@ func (h *host) lockData(ctx context.Context, guest bool) (hostURL string, err er
 			return string(url), nil
 		}
 		if time.Now().After(deadline) {
-			return "", fmt.Errorf("another sftpipe uses %s; set nats.dataDir to another folder, or nats.url to share a broker", h.dir)
+			return "", fmt.Errorf("another sftpipe uses %s (nats.dataDir): stop it first. "+
+				"Only other workflows may get a folder of their own, since a new one has no checkpoints", h.dir)
 		}
 		if err := backoff.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return "", err

@@ -34,6 +34,9 @@ func (c *Committer) taken(f checkpoint.SinkFile) error {
 		advice = "it holds an earlier part of the same window, so have it collected, or set numbered: true"
 	} else if cfg.FileType != config.FileTypeBinary && !cfg.HasIndex() {
 		advice = "have that file collected, or set numbered: true"
+	} else if cfg.HasIndex() {
+		advice = `if the sink wrote it earlier, its checkpoint was lost and its numbers have begun again, so check nats.dataDir or ` +
+			`nats.url, or run "sftpipe restore"; otherwise ` + advice
 	}
 	return &takenError{name: f.File.Final, advice: advice}
 }
