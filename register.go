@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
@@ -38,6 +39,17 @@ func feedOf(cfg *config.Config, w config.Workflow) string {
 	return fmt.Sprintf("%s to %s as %s", sink.Subject, sink.URL, sink.Username)
 }
 
+// repeatsFeed reports whether a workflow would deliver again what one with an earlier feed has delivered.
+func repeatsFeed(cfg *config.Config, w config.Workflow, earlier string) bool {
+	if source := cfg.Sources[w.Name]; source != nil {
+		// The subject does not count, since it often changes with the name.
+		return strings.HasPrefix(earlier, fmt.Sprintf("%s as %s to ", source.URL, source.Username))
+	}
+	sink := cfg.Sinks[w.Name]
+	subject, samePlace := strings.CutSuffix(earlier, fmt.Sprintf(" to %s as %s", sink.URL, sink.Username))
+	return samePlace && broker.Overlaps(subject, sink.Subject)
+}
+
 // CheckProgress returns a *StreamConfigError if a workflow has no checkpoints although it has run before, so that it
 // would deliver everything again. It changes nothing.
 func (c *Client) CheckProgress(ctx context.Context, w config.Workflow) error {
@@ -56,11 +68,16 @@ func (c *Client) CheckProgress(ctx context.Context, w config.Workflow) error {
 		if known, err := c.isKnown(ctx, w.Name); err != nil || known {
 			return err
 		}
-		return &StreamConfigError{Reason: fmt.Sprintf(
-			"the bucket %s has no checkpoints for it, so it would deliver everything again. %s", c.Config.Checkpoint.Bucket, reason)}
+		return missingCheckpointsError{&StreamConfigError{Reason: fmt.Sprintf(
+			"the bucket %s has no checkpoints for it, so it would deliver everything again. %s", c.Config.Checkpoint.Bucket, reason)}}
 	}
 	return nil
 }
+
+// missingCheckpointsError is the refusal of CheckProgress.
+type missingCheckpointsError struct{ *StreamConfigError }
+
+func (e missingCheckpointsError) Unwrap() error { return e.StreamConfigError }
 
 // isKnown reports whether the bucket has a workflow's progress, or the operator's consent to start without any.
 func (c *Client) isKnown(ctx context.Context, workflow string) (bool, error) {
@@ -118,8 +135,8 @@ func (c *Client) underAnotherName(ctx context.Context, w config.Workflow) (reaso
 		if err != nil {
 			return "", err
 		}
-		if record.Feed == feedOf(c.Config, w) {
-			return fmt.Sprintf(`The workflow %s had the same url and subject. To carry its progress over, run "sftpipe rename %[1]s %s". %s`,
+		if repeatsFeed(c.Config, w, record.Feed) {
+			return fmt.Sprintf(`The workflow %s had the same url, and is not in this configuration. To carry its progress over, run "sftpipe rename %[1]s %s". %s`,
 				name, w.Name, startAfresh(w)), nil
 		}
 	}

@@ -64,6 +64,8 @@ func TestANewNameForTheSameFeedIsRefused(t *testing.T) {
 	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
 	check(t, once(t, w, w.Config(orders)))
 	wantRefusal(t, once(t, w, w.Config("sources: {acme: {url: SFTP/in/, QUICK, subject: files.orders}}")), "sftpipe rename orders acme")
+	wantRefusal(t, once(t, w, w.Config("sources: {acme: {url: SFTP/in/, QUICK}}")), "sftpipe rename orders acme")
+	check(t, once(t, w, w.Config("sources: {acme: {url: SFTP/in/, QUICK}, orders: {url: SFTP/in/, QUICK}}")))
 }
 
 func TestANewWorkflowMayShareAStream(t *testing.T) {

@@ -26,7 +26,7 @@ const (
 var connectBackoff = backoff.Policy{First: 100 * time.Millisecond, Max: time.Second}
 
 // Run runs every workflow until ctx ends, and then stops them within 10 seconds. It waits for servers that are not up.
-// It fails only at the start, with a *StreamConfigError.
+// It fails only at the start, with a *StreamConfigError: if all checkpoints are missing, or its only workflow cannot work.
 func (c *Connector) Run(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	var outages sync.WaitGroup
@@ -48,7 +48,9 @@ func (c *Connector) Run(ctx context.Context) error {
 	running := c.Config()
 	stopNotifying := c.startNotifying(ctx, running)
 	for _, s := range supervisors {
-		s.onConfigError = fail
+		if len(supervisors) == 1 {
+			s.onConfigError = fail
+		}
 		workers.start(ctx, s)
 	}
 	changed := make(chan string)
@@ -128,7 +130,7 @@ func (c *Connector) once(ctx context.Context) error {
 	return err
 }
 
-// prepare returns a supervisor for each workflow. It finds the configuration errors before any workflow starts.
+// prepare returns a supervisor for each workflow. It fails if the bucket is unused and a workflow's checkpoints are missing.
 // sourcesDone is nil unless there is to be a single run.
 func (c *Connector) prepare(ctx context.Context, sourcesDone <-chan struct{}) ([]*supervisor, error) {
 	cfg, boards := c.current()
@@ -142,15 +144,20 @@ func (c *Connector) prepare(ctx context.Context, sourcesDone <-chan struct{}) ([
 		supervisors[i] = newSupervisor(client, w, boards[w.Name], sourcesDone)
 		group.Go(func() error {
 			// Any other error will come again when the workflow runs, and is retried there.
-			if err := supervisors[i].prepare(ctx); isConfigError(err) {
+			err := supervisors[i].prepare(ctx)
+			if errors.As(err, new(missingCheckpointsError)) {
 				faults[i] = fmt.Errorf("%s: %w", w.Name, err)
 			}
 			return nil
 		})
 	}
 	_ = group.Wait() // the errors are in faults
-	if err := errors.Join(faults...); err != nil {
-		return nil, err
+	if missing := errors.Join(faults...); missing != nil {
+		// Some signs of missing checkpoints count only while the bucket is unused, so no other workflow may begin to use it.
+		used, err := client.bucketIsUsed(ctx)
+		if err != nil || !used {
+			return nil, missing
+		}
 	}
 	c.log.Info("started", "sources", len(cfg.Sources), "sinks", len(cfg.Sinks), "broker", client.Address())
 	return supervisors, nil

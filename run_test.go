@@ -168,6 +168,28 @@ func TestAStreamConfigErrorEndsTheRun(t *testing.T) {
 	}
 }
 
+func TestAStreamConfigErrorLeavesTheOthersRunning(t *testing.T) {
+	t.Parallel()
+	w := apptest.New(t)
+	w.NATS.Create(jetstream.StreamConfig{Name: "MINE", Subjects: []string{"mine"}})
+	cfg := w.Config(`
+sources:
+  orders: {url: SFTP/in/, QUICK}
+  source: {url: SFTP/other/, QUICK, stream: MINE}
+sinks:
+  sink: {url: SFTP/out/, subject: other, stream: MINE}
+`)
+	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
+	wantRefusal(t, once(t, w, cfg), "source: the stream MINE", "sink: the stream MINE")
+	awaitEvents(t, w, `{"id":"1"}`)
+
+	a, _ := w.Run(cfg)
+	awaitProblem(t, a, "source: the stream MINE")
+	awaitProblem(t, a, "sink: the stream MINE")
+	w.SFTP.Put("in/b.csv", []byte("id\n2\n"))
+	awaitEvents(t, w, `{"id":"1"}`, `{"id":"2"}`)
+}
+
 func TestOnlyProvisionCreatesAnEmbeddedBrokersData(t *testing.T) {
 	t.Parallel()
 	w, dataDir := apptest.New(t), filepath.Join(t.TempDir(), "data")

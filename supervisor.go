@@ -123,7 +123,7 @@ func (s *supervisor) supervise(ctx context.Context) error {
 		if s.once() && s.givesUp(ctx, err, failingSince) {
 			return err
 		}
-		// Once others are at work, a configuration error that turns up later must not end them.
+		// A configuration error that turns up later must not end the run, to which a reload may have added workflows.
 		if s.onConfigError != nil && isConfigError(err) && first && time.Since(began) < broker.RequestTimeout {
 			s.onConfigError(fmt.Errorf("%s: %w", s.Name, err))
 			return nil
@@ -183,6 +183,7 @@ func isPermanent(err error) bool {
 func (s *supervisor) attempt(ctx context.Context) error {
 	if s.work == nil {
 		if err := s.prepare(ctx); err != nil {
+			s.reportFailure(ctx, err)
 			return err
 		}
 	}
@@ -199,6 +200,23 @@ func (s *supervisor) attempt(ctx context.Context) error {
 		s.board.SetPaused(false)
 	}
 	return s.untilPaused(ctx, s.lead)
+}
+
+// reportFailure leaves the reason why the workflow cannot start in its lease, where the status finds it.
+func (s *supervisor) reportFailure(ctx context.Context, failure error) {
+	if s.once() {
+		return
+	}
+	record, err := s.client.Store.Workflow(ctx, s.Name)
+	if err != nil || record.Feed == "" || record.Halted() {
+		return // a lease would make a workflow that is not registered count as one that has run
+	}
+	lease, err := s.client.Store.Acquire(ctx, checkpoint.Candidate{
+		Workflow: s.Name, Timeout: s.client.Config.Checkpoint.LeaseTimeout, Board: s.board, Yield: true,
+	})
+	if err == nil {
+		lease.ReleaseAfter(failure)
+	}
 }
 
 // lead waits for the lease and works under it.

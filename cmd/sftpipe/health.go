@@ -45,10 +45,12 @@ func notReady(cmd *cobra.Command, args []string) (reasons []string, err error) {
 	cfg, err := runConfig(cmd, args)
 	if fault, ok := errors.AsType[*config.Error](err); ok && fault.NoWorkflow() && !cmd.Flag("config").Changed {
 		// A container's health check does not know the URL or -c that run was given, only the environment's settings.
-		standIns := []string{"password=any", "nats.embedded=false", "nats.url=nats://localhost"}
-		if cfg, urlErr := config.FromURL("sftp://any@localhost/", standIns, os.Environ()); urlErr == nil {
-			return web.Probe(cmd.Context(), &config.Config{HTTP: cfg.HTTP})
+		if http, ok := httpOfEnvironment(); ok {
+			return web.Probe(cmd.Context(), &config.Config{HTTP: http})
 		}
+	}
+	if isMistakeInFiles(cmd, args, err) {
+		return notReadyDespite(cmd, args, err)
 	}
 	if err != nil {
 		return nil, err
@@ -58,6 +60,37 @@ func notReady(cmd *cobra.Command, args []string) (reasons []string, err error) {
 		return unhealthyWorkflows(cmd.Context(), cfg, newLogger(cmd.ErrOrStderr(), cfg))
 	}
 	return reasons, err
+}
+
+// notReadyDespite is notReady for a process that may be running an older configuration, since this one has a mistake.
+func notReadyDespite(cmd *cobra.Command, args []string, mistake error) (reasons []string, err error) {
+	http, known := httpOfEnvironment()
+	if valid := validPart(cmd, args, mistake); valid != nil {
+		http = valid.HTTP
+		known = true
+	}
+	if known && len(args) == 0 {
+		reasons, err = web.Probe(cmd.Context(), &config.Config{HTTP: http})
+		if !errors.Is(err, web.ErrNotServed) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: the configuration has a mistake:\n%v\n", mistake)
+			return reasons, err
+		}
+	}
+	cfg, _, err := operatingConfig(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	return unhealthyWorkflows(cmd.Context(), cfg, newLogger(cmd.ErrOrStderr(), cfg))
+}
+
+// httpOfEnvironment returns the HTTP options that hold without a file.
+func httpOfEnvironment() (http config.HTTP, ok bool) {
+	standIns := []string{"password=any", "nats.embedded=false", "nats.url=nats://localhost"}
+	cfg, err := config.FromURL("sftp://any@localhost/", standIns, os.Environ())
+	if err != nil {
+		return config.HTTP{}, false
+	}
+	return cfg.HTTP, true
 }
 
 func unhealthyWorkflows(ctx context.Context, cfg *config.Config, log *slog.Logger) (reasons []string, err error) {

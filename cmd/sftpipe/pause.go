@@ -41,7 +41,17 @@ func newResume() *cobra.Command {
 
 // changeWorkflow makes a change to the workflow that the arguments name, and prints its outcome.
 func changeWorkflow(cmd *cobra.Command, args []string, change func(*sftpipe.Client, context.Context, string) error, outcome string) error {
-	client, workflow, err := connectForWorkflow(cmd, args)
+	workflow := args[0]
+	if isURL(args) {
+		workflow = config.URLWorkflow
+	} else if len(args) > 1 {
+		return usageError{fmt.Errorf("%s takes one workflow", cmd.Name())}
+	}
+	cfg, _, err := operatingConfig(cmd, args)
+	if err != nil {
+		return err
+	}
+	client, err := sftpipe.Provision(cmd.Context(), cfg, clientOptions(cmd, cfg))
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,40 @@ func runConfig(cmd *cobra.Command, args []string) (*config.Config, error) {
 	return cfg, nil
 }
 
+// operatingConfig is runConfig for a command that must work while a running process keeps its old configuration
+// because the new one has a mistake. It then leaves out the workflows at fault, says so, and reports partial.
+func operatingConfig(cmd *cobra.Command, args []string) (cfg *config.Config, partial bool, err error) {
+	cfg, err = runConfig(cmd, args)
+	valid := validPart(cmd, args, err)
+	if valid == nil {
+		return cfg, false, err
+	}
+	cfg, unknown := valid.Only(args...)
+	if unknown != nil || len(cfg.Workflows()) == 0 {
+		return nil, false, err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "warning: workflows are left out, since the configuration has a mistake:\n%v\n", err)
+	return cfg, true, nil
+}
+
+// validPart returns what is left of a configuration for which runConfig has failed, or nil.
+func validPart(cmd *cobra.Command, args []string, err error) *config.Config {
+	if !isMistakeInFiles(cmd, args, err) {
+		return nil
+	}
+	cfg, ok := config.LoadValidPart(configPath(cmd, args), os.Environ())
+	if !ok {
+		return nil
+	}
+	return cfg
+}
+
+// isMistakeInFiles reports whether runConfig has found the configuration's files, and refused them.
+func isMistakeInFiles(cmd *cobra.Command, args []string, err error) bool {
+	_, refused := errors.AsType[*config.Error](err)
+	return refused && configPath(cmd, args) != ""
+}
+
 var optionPair = regexp.MustCompile(`^[A-Za-z][^=/]*=`)
 
 // workflowConfig reads the configuration for arguments that begin with a workflow, and returns the rest of them.

@@ -28,13 +28,16 @@ It exits with 0 whatever it finds, and with 1 if the broker cannot be read.`,
   sftpipe status --json --all | jq -r '.workflows[].failed.items[].path'`,
 		ValidArgsFunction: completeWorkflow(config.KindSource, config.KindSink),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := runConfig(cmd, args)
+			cfg, partial, err := operatingConfig(cmd, args)
 			if err != nil {
 				return err
 			}
 			s, err := readStatus(cmd.Context(), newLogger(cmd.ErrOrStderr(), cfg), status.Options{
 				Config: cfg, Shell: status.Shell{ConfigFile: cmd.Flag("config").Value.String(), FromURL: isURL(args)},
 			})
+			if partial {
+				s.Retired = []string{} // they may be in a file that cannot be read
+			}
 			switch {
 			case asJSON:
 				if !all {

@@ -62,7 +62,8 @@ func (s Status) Print(out io.Writer, all bool) error {
 
 // RetiredAdvice says what to do about a workflow that has stored state and is not configured.
 func RetiredAdvice(name string) string {
-	return fmt.Sprintf(`%s has state in the broker and is not in this configuration. If it is retired, run "sftpipe forget %[1]s".`, wire.Line(name))
+	return fmt.Sprintf(`%s has state in the broker and is not in this configuration. If it is retired, run "sftpipe forget %[1]s". `+
+		`If it has a new name, run "sftpipe rename %[1]s NEW".`, wire.Line(name))
 }
 
 type printer struct {

@@ -195,6 +195,9 @@ func (r *reading) readWorkflow(ctx context.Context, w *Workflow) error {
 	w.Rejects = partOf(r.rejects.Of(names))
 	r.addDone(w, names)
 	r.addWarnings(w, names)
+	if err := r.addRefusal(ctx, w); err != nil {
+		return err
+	}
 	if w.Kind == config.KindSource {
 		return r.readSource(ctx, w)
 	}
@@ -205,6 +208,19 @@ func (r *reading) readWorkflow(ctx context.Context, w *Workflow) error {
 	lag, err := sinkLag(ctx, r.client, r.Config.Sinks[w.Name])
 	if err == nil {
 		w.Lag = &lag
+	}
+	return err
+}
+
+// addRefusal says why a workflow that has never started would be refused. It has no lease that could report it.
+func (r *reading) addRefusal(ctx context.Context, w *Workflow) error {
+	if w.State != Stopped || r.records[w.Name].Feed != "" {
+		return nil
+	}
+	err := r.client.CheckProgress(ctx, config.Workflow{Name: w.Name, Kind: w.Kind})
+	if _, refused := errors.AsType[*sftpipe.StreamConfigError](err); refused {
+		w.Problems = append(w.Problems, wire.Line(err.Error()))
+		return nil
 	}
 	return err
 }
