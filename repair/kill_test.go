@@ -112,6 +112,20 @@ func TestAPartlyPublishedFileIsResumed(t *testing.T) {
 	w.wantOpen(c, "orders", 0)
 }
 
+func TestAPartlyPublishedFileWithMoreRecordsNeedsNoSecondConsent(t *testing.T) {
+	w := newWorld(t)
+	w.NATS.Create(stream)
+	file, _ := w.rejectAll(20)
+	file += "20,x\n"
+	c := w.client(orders(latin1))
+	w.limit(8)
+	_, err := c.ResubmitRejects(t.Context(), "orders", "a.csv", strings.NewReader(file), sftpipe.RepairOptions{MoreRecords: true})
+	w.wantError(err, "ORDERS")
+	w.limit(-1)
+	w.check(w.resubmit(c, "a.csv", file))
+	w.wantOpen(c, "orders", 0)
+}
+
 func TestAnInterruptedRetry(t *testing.T) {
 	t.Parallel()
 	interrupt := func(t *testing.T) (world, *sftpipe.Client, []string) {

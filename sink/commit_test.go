@@ -208,7 +208,9 @@ func TestTakenName(t *testing.T) {
 		w.sftp.Put("out/export-000001.txt", []byte("theirs"))
 		s := w.sink(options)
 		for range 2 {
-			wantError(t, w.drain(s), "export-000001.txt already exists")
+			err := w.drain(s)
+			wantError(t, err, "export-000001.txt already exists")
+			wantError(t, err, "checkpoint was lost")
 			want(t, "files", w.written(), "export-000001.txt=theirs")
 		}
 		if n := w.sftp.Requests(sftptest.Write); n > 1 {

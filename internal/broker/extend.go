@@ -21,17 +21,18 @@ func (b *Broker) findExtensible(ctx context.Context, spec streamSpec) (*Stream, 
 	if err != nil {
 		return nil, err
 	}
+	isWorkQueue := s.Info.Config.Retention == jetstream.WorkQueuePolicy
+	wantsWorkQueue := spec.config.Retention == jetstream.WorkQueuePolicy
+	mayExtend := s.managed(spec) && !s.isBucket() && isWorkQueue == wantsWorkQueue
 	for _, other := range overlapping {
 		if other.covers(spec.subject) { // another workflow has just created or extended it
 			return other, nil
 		}
-		if other.Name() != s.Name() || slices.ContainsFunc(other.subjectsOutside(spec.subject), overlapsWith(spec.subject)) {
+		if !mayExtend || other.Name() != s.Name() || slices.ContainsFunc(other.subjectsOutside(spec.subject), overlapsWith(spec.subject)) {
 			return nil, errPartlyCovered(other, spec.subject)
 		}
 	}
-	isWorkQueue := s.Info.Config.Retention == jetstream.WorkQueuePolicy
-	wantsWorkQueue := spec.config.Retention == jetstream.WorkQueuePolicy
-	if !s.managed(spec) || s.isBucket() || isWorkQueue != wantsWorkQueue {
+	if !mayExtend {
 		return nil, errSubjectNotTaken(spec)
 	}
 	return s, nil
