@@ -98,7 +98,7 @@ func (c *Client) listStreams(ctx context.Context, manifest *Manifest) error {
 		manifest.Streams = append(manifest.Streams, stream.Info)
 	}
 	others := map[string]*broker.Stream{}
-	for _, subject := range c.subjects() {
+	for _, subject := range append([]string{wire.RejectSubjects, wire.NoticeSubjects}, c.eventSubjects()...) {
 		streams, err := c.Broker.Overlapping(ctx, subject)
 		if err != nil {
 			return err
@@ -115,9 +115,8 @@ func (c *Client) listStreams(ctx context.Context, manifest *Manifest) error {
 	return nil
 }
 
-// subjects are all that the workflows publish on or read.
-func (c *Client) subjects() []string {
-	subjects := []string{wire.RejectSubjects, wire.NoticeSubjects}
+// eventSubjects are those that sources publish events on, and those that sinks read.
+func (c *Client) eventSubjects() (subjects []string) {
 	for _, source := range c.Config.Sources {
 		subjects = append(subjects, source.Events().Subject)
 	}

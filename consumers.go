@@ -55,7 +55,7 @@ func (c *Client) usedStreams(ctx context.Context) ([]string, error) {
 			names = append(names, record.Stream.Name)
 		}
 	}
-	for _, subject := range c.subjects() {
+	for _, subject := range c.eventSubjects() {
 		streams, err := c.Broker.Overlapping(ctx, subject)
 		if err != nil {
 			return nil, err

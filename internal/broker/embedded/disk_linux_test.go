@@ -98,8 +98,8 @@ func TestItRecoversAfterAnotherProgramHasFilledTheDisk(t *testing.T) {
 		filler := filepath.Join(dir, "filler")
 		wantError(t, os.WriteFile(filler, make([]byte, 16<<20), 0o600), "no space left")
 		// As a checkpoint does, this write ignores the reserve.
-		_, err := b.Store(t.Context(), &nats.Msg{Subject: "a", Data: make([]byte, 64<<10)})
-		wantError(t, err, o.DataDir+", is full")
+		_, err := b.JetStream().Publish(t.Context(), "a", make([]byte, 64<<10))
+		wantError(t, b.Explain(err), o.DataDir+", is full")
 
 		must(t, os.Remove(filler))
 		eventually(t, func() error { return publish(t.Context(), b, 0, 1) })
