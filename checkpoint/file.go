@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -84,6 +85,12 @@ type Progress struct {
 // Last is the number of the record up to which all events are stored.
 func (p Progress) Last() int64 { return max(p.Events.Last, p.Rejects.Last) }
 
+// Uncounted are the records between two numbers, whose events may have left the stream before a recovery read it back.
+type Uncounted struct {
+	After  int64 `json:"after"`
+	Before int64 `json:"before"`
+}
+
 // Position is the place after a record, as the splitter describes it.
 type Position struct {
 	Offset  int64 `json:"offset"`
@@ -144,6 +151,8 @@ type File struct {
 	Floor         *Floor    `json:"floor,omitempty"`
 	// GroupEnds are records at which a group was ended by the end of the file, which has grown since.
 	GroupEnds []int64 `json:"groupEnds,omitempty"`
+	// Uncounted are the places where Stored lacks events, until the file has been read that far again.
+	Uncounted []Uncounted `json:"uncounted,omitempty"`
 	// Unverified means that the file or the options have changed since Stored was read from it.
 	Unverified bool `json:"unverified,omitempty"`
 	// Announced is the id of the delivery's last notice.
@@ -192,6 +201,11 @@ func (f *File) LastStat() Version {
 		return *f.Stat
 	}
 	return f.Version
+}
+
+// Counts reports whether Stored would include the event of a record before its last.
+func (f *File) Counts(record int64) bool {
+	return !slices.ContainsFunc(f.Uncounted, func(u Uncounted) bool { return u.After < record && record < u.Before })
 }
 
 // Clone returns a copy that can be changed, and saved in place of f.

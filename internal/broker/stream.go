@@ -237,3 +237,9 @@ func IsMismatch(err error) bool {
 	const wrongLastMessageID = 10070
 	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant, wrongLastMessageID)
 }
+
+// KeepsAllAfter reports whether a reader is sure to find every message that was stored after a sequence.
+func (s *Stream) KeepsAllAfter(sequence uint64) bool {
+	state := s.Info.State
+	return !s.removesMessages() && state.FirstSeq <= sequence+1 && state.NumDeleted == 0
+}

@@ -217,6 +217,8 @@ func (r *records) skipStored(e *checkpoint.File) (skipped, error) {
 		s.progress = e.Bookmark.Progress
 		s.truncated = e.Truncated
 	}
+	// counted is what the entry holds if the file is the one that was delivered.
+	counted := s.progress.Events
 	// No more than the rejects of two commits can have been waiting.
 	room := 2 * (journal.MaxRejectBytes + r.delivery.shared.Journal.MaxMessage())
 	for number := s.progress.Last(); number < e.Stored.Last(); {
@@ -232,6 +234,9 @@ func (r *records) skipStored(e *checkpoint.File) (skipped, error) {
 		switch {
 		case !m.IsReject():
 			s.progress.Events.Add(number, m.Data())
+			if e.Unverified && e.Counts(number) {
+				counted.Add(number, m.Data())
+			}
 		case number <= e.Stored.Rejects.Last:
 			s.progress.Rejects.Add(number, m.Data())
 		default:
@@ -242,7 +247,7 @@ func (r *records) skipStored(e *checkpoint.File) (skipped, error) {
 			}
 		}
 	}
-	if e.Unverified && s.progress != e.Stored {
+	if e.Unverified && (counted != e.Stored.Events || s.progress.Rejects != e.Stored.Rejects) {
 		return s, errDiffers
 	}
 	return s, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,8 +17,12 @@ import (
 	"github.com/sftpipe/sftpipe/source/internal/state"
 )
 
-// maxParallelSaves bounds the entries that are stored at one time outside of jobs.
-const maxParallelSaves = 64
+const (
+	// maxParallelSaves bounds the entries that are stored at one time outside of jobs.
+	maxParallelSaves = 64
+	// maxUncounted bounds an entry's size. With more gaps than this, a file that has changed is delivered from its start.
+	maxUncounted = 64
+)
 
 // orphans are unfinished entries whose leases have ended, by their deliveries.
 type orphans map[string]*checkpoint.File
@@ -29,8 +34,14 @@ func (j *Journal) recover(ctx context.Context, entries *state.Entries) (orphans,
 		return nil, err
 	}
 	present := j.streams.events
+	// incomplete are the files of which events may have left the stream.
+	incomplete := map[*checkpoint.File]bool{}
 	for t, group := range byTopic {
-		stream, err := group.readBack(ctx, t, func(f *checkpoint.Floor) uint64 { return f.Events }, countEvent)
+		for _, f := range group {
+			incomplete[f] = !t.stream.KeepsAllAfter(f.Floor.Events)
+		}
+		stream, err := group.readBack(ctx, t, func(f *checkpoint.Floor) uint64 { return f.Events },
+			func(f *checkpoint.File, m *broker.Stored) { countEvent(f, m, incomplete[f]) })
 		if err != nil {
 			return nil, err
 		}
@@ -40,7 +51,7 @@ func (j *Journal) recover(ctx context.Context, entries *state.Entries) (orphans,
 	}
 	rejects, notices := &j.streams.rejects, &j.streams.notices
 	rejects.stream, err = all.readBack(ctx, *rejects, func(f *checkpoint.Floor) uint64 { return f.Rejects },
-		func(f *checkpoint.File, m *broker.Stored) { extend(&f.Stored.Rejects, m) })
+		func(f *checkpoint.File, m *broker.Stored) { countReject(f, m, incomplete[f]) })
 	if err != nil {
 		return nil, err
 	}
@@ -139,16 +150,36 @@ func extend(t *checkpoint.Tally, m *broker.Stored) bool {
 	return true
 }
 
-func countEvent(f *checkpoint.File, m *broker.Stored) {
+func countEvent(f *checkpoint.File, m *broker.Stored, incomplete bool) {
 	if m.Header.Get(wire.FileAbort) != "" {
 		f.Options = "" // no options resume a binary delivery that has been aborted
 		return
 	}
-	if extend(&f.Stored.Events, m) {
-		f.LastSequence = m.Sequence
-		if f.Stored.Events.Count == 1 {
-			f.FirstSequence = m.Sequence
-		}
+	previous := f.Stored.Events.Last
+	if !extend(&f.Stored.Events, m) {
+		return
+	}
+	if incomplete && m.Sequence != f.LastSequence+1 {
+		noteUncounted(f, previous, f.Stored.Events.Last)
+	}
+	f.LastSequence = m.Sequence
+	if f.Stored.Events.Count == 1 {
+		f.FirstSequence = m.Sequence
+	}
+}
+
+// countReject comes after the events are counted. A reject shows that all events before it were stored.
+func countReject(f *checkpoint.File, m *broker.Stored, incomplete bool) {
+	if extend(&f.Stored.Rejects, m) && incomplete {
+		noteUncounted(f, f.Stored.Events.Last, f.Stored.Rejects.Last)
+	}
+}
+
+// noteUncounted notes the records between two numbers, if there are any.
+func noteUncounted(f *checkpoint.File, after, before int64) {
+	others := slices.DeleteFunc(slices.Clone(f.Uncounted), func(u checkpoint.Uncounted) bool { return u.After == after })
+	if before > after+1 && len(others) < maxUncounted {
+		f.Uncounted = append(others, checkpoint.Uncounted{After: after, Before: before})
 	}
 }
 

@@ -146,6 +146,7 @@ func (t *Track) writeProgress(r *round, last uint64) {
 	e := t.entry
 	if e.Stored != t.sent {
 		e.Stored = t.sent
+		e.Uncounted = nil
 		e.Unverified = false
 		e.Bookmark = nil
 		if t.seekable {

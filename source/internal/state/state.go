@@ -105,6 +105,7 @@ func Adopt(e *checkpoint.File, owner string, floor *checkpoint.Floor) {
 func Continue(e, earlier *checkpoint.File) {
 	e.Delivery = earlier.Delivery
 	e.Stored = earlier.Stored
+	e.Uncounted = earlier.Uncounted
 	e.GroupEnds = earlier.GroupEnds
 	e.FirstSequence = earlier.FirstSequence
 	e.LastSequence = earlier.LastSequence
