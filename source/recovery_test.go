@@ -36,7 +36,8 @@ func TestAFileGrowsWhileEventsLeaveTheStream(t *testing.T) {
 	begun := string(rows(0, 10)) + "x,y,z\n"
 	for _, c := range []struct {
 		consumed   []uint64
-		changed    string // a row that the longer file has otherwise
+		changed    string // a row that the next version has otherwise
+		rewritten  bool   // the file does not grow
 		deliveries int
 	}{
 		{consumed: []uint64{1, 2, 3, 4}, deliveries: 1},
@@ -44,6 +45,7 @@ func TestAFileGrowsWhileEventsLeaveTheStream(t *testing.T) {
 		{consumed: []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, deliveries: 1},
 		{consumed: []uint64{1, 2, 3, 4}, changed: "1,Leeds", deliveries: 2},
 		{consumed: []uint64{1, 2, 3, 4}, changed: "6,Leeds", deliveries: 2},
+		{consumed: []uint64{1, 2, 3, 4}, changed: "3,Leeds", rewritten: true, deliveries: 2},
 	} {
 		t.Run(fmt.Sprint(c.consumed, c.changed), func(t *testing.T) {
 			w := newWorld(t)
@@ -55,15 +57,18 @@ func TestAFileGrowsWhileEventsLeaveTheStream(t *testing.T) {
 			for _, sequence := range c.consumed {
 				w.check(stream.DeleteMsg(t.Context(), sequence))
 			}
-			longer := begun + more(10, 13)
-			if c.changed != "" {
-				longer = strings.Replace(longer, c.changed, "99,York", 1)
+			next, records := begun+more(10, 13), int64(13)
+			if c.rewritten {
+				next, records = begun, 10
 			}
-			w.put("a.csv", longer)
+			if c.changed != "" {
+				next = strings.Replace(next, c.changed, "9,York", 1)
+			}
+			w.put("a.csv", next)
 			_ = w.app().Once(t.Context()) // it reports the reject
 
 			equal(t, "deliveries", len(w.headers(wire.FileDelivery)), c.deliveries)
-			equal(t, "records in the notice", w.notices(wire.FileCompleted)[0].Records, 13)
+			equal(t, "records in the notice", w.notices(wire.FileCompleted)[0].Records, records)
 			if c.deliveries == 1 {
 				equal(t, "events", len(w.nats.Payloads(subject)), 13-len(c.consumed))
 			}

@@ -48,6 +48,9 @@ func Resume(prior *checkpoint.File, c Claim) *checkpoint.File {
 	if !IsVersion(prior, c.Version) || prior.Options != c.Options || c.Verify {
 		distrustProgress(e)
 	}
+	if !IsVersion(prior, c.Version) && c.Size <= prior.Size {
+		e.Uncounted = nil // a file that was rewritten may differ in just those records
+	}
 	c.apply(e)
 	return e
 }
