@@ -223,10 +223,10 @@ func (t *Tree) after(i uint32) uint32 {
 	return i + 1
 }
 
-// name returns the name of n as written.
 // Name returns the name of a node, with its prefix.
 func (t *Tree) Name(n Node) []byte { return t.name(n) }
 
+// name returns the name of n as written.
 func (t *Tree) name(n Node) []byte {
 	switch d := n.declaration(); d {
 	case 0:
