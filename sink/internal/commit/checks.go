@@ -30,11 +30,12 @@ func (e *takenError) Error() string {
 func (c *Committer) taken(f checkpoint.SinkFile) error {
 	cfg := c.opts.Config
 	advice := "take that file away, or set fileExist: Override"
-	if f.Part {
+	switch {
+	case f.Part:
 		advice = "it holds an earlier part of the same window, so have it collected, or set numbered: true"
-	} else if cfg.FileType != config.FileTypeBinary && !cfg.HasIndex() {
+	case cfg.FileType != config.FileTypeBinary && !cfg.HasIndex():
 		advice = "have that file collected, or set numbered: true"
-	} else if cfg.HasIndex() {
+	case cfg.HasIndex():
 		advice = `if the sink wrote it earlier, its checkpoint was lost and its numbers have begun again, so check nats.dataDir or ` +
 			`nats.url, or run "sftpipe restore"; otherwise ` + advice
 	}

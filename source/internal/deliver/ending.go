@@ -212,7 +212,8 @@ func (d *delivery) reportCompleted() {
 	}
 	repeated := prior != nil && prior.Ask == "" && prior.Delivery != e.Delivery && prior.Options == e.Options &&
 		prior.Content != nil && e.Content != nil && *prior.Content == *e.Content
-	level, message := slog.LevelWarn, ""
+	level := slog.LevelWarn
+	var message string
 	switch {
 	case e.Unselected && !cfg.AllowEmpty:
 		message = "the path selects nothing from a file that has content; it is not deleted unless allowEmpty is set"

@@ -179,7 +179,8 @@ func countReject(f *checkpoint.File, m *broker.Stored, incomplete bool) {
 func noteUncounted(f *checkpoint.File, after, before int64) {
 	others := slices.DeleteFunc(slices.Clone(f.Uncounted), func(u checkpoint.Uncounted) bool { return u.After == after })
 	if before > after+1 && len(others) < maxUncounted {
-		f.Uncounted = append(others, checkpoint.Uncounted{After: after, Before: before})
+		others = append(others, checkpoint.Uncounted{After: after, Before: before})
+		f.Uncounted = others
 	}
 }
 
