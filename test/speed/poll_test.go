@@ -67,7 +67,9 @@ func BenchmarkFolders(b *testing.B) {
 		for i := range folders {
 			w.putOrders(fmt.Sprint("in/", i), csvOrders, 1, 1)
 		}
-		cfg, began := parse(b, w.config("sources:\n"+w.source("orders", "in", "subject: "+subject, "recursive: true"))), time.Now()
+		// No file is old enough to start, so all of them count as waiting.
+		cfg := parse(b, w.config("sources:\n"+w.source("orders", "in", "subject: "+subject, "recursive: true", "readLockMinAge: 24h")))
+		began := time.Now()
 		connector, stop := startInProcess(b, cfg)
 		defer stop()
 		b.ReportMetric(nextPoll(b, connector).Sub(began).Seconds(), "s")
