@@ -144,7 +144,9 @@ func TestKilledInAGroup(t *testing.T) {
 		}{{event, 200}, {reject, 3}, {event, 5}} {
 			p.doing = "killed before " + string(next.step)
 			h = p.catch(next.step, next.skip, func() { p.kill(h) })
-			if p.state(streamName).State.Msgs >= uint64(len(wantEvents)-10) {
+			// The tap counts, since the broker may not yet have stored all that was sent.
+			sent := p.trap.count(firstEvent) + p.trap.count(event) + p.trap.count(commit)
+			if sent >= len(wantEvents)-10 {
 				break // too few events are left for a further trap
 			}
 		}
