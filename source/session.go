@@ -8,6 +8,7 @@ import (
 
 	"github.com/sftpipe/sftpipe/checkpoint"
 	"github.com/sftpipe/sftpipe/config"
+	"github.com/sftpipe/sftpipe/internal/pool"
 	"github.com/sftpipe/sftpipe/internal/remote"
 	"github.com/sftpipe/sftpipe/source/internal/deliver"
 	"github.com/sftpipe/sftpipe/source/internal/discover"
@@ -41,7 +42,7 @@ type session struct {
 	rules     state.Rules
 	entries   *state.Entries
 
-	workers workers
+	workers pool.Pool
 	reports chan report
 	// awaited counts the reports that are still to come.
 	awaited   int
@@ -62,7 +63,8 @@ type report interface{ apply(*session) error }
 // start runs a task in another goroutine, which must not use the session.
 func (s *session) start(task func() report) {
 	s.awaited++
-	s.workers.run(task)
+	reports := s.reports
+	s.workers.Go(func() { reports <- task() })
 }
 
 func (s *Source) runSession(stop context.Context, lease *checkpoint.Lease) error {
@@ -96,7 +98,7 @@ func (s *Source) runSession(stop context.Context, lease *checkpoint.Lease) error
 	err = session.loop(commands)
 	stopReading()
 	session.drain()
-	session.workers.release()
+	session.workers.Wait()
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -128,7 +130,6 @@ func (s *Source) newSession(ctx, reading context.Context, lease *checkpoint.Leas
 		reports: make(chan report, schedule.MaxJobs), sequencer: deliver.NewSequencer(s.cfg.Concurrency),
 		record: recordState{stored: stored.Record}, peers: peerState{alive: stored.Peers},
 	}
-	n.workers.reports = n.reports
 	n.deliverer.SetHabits(stored.Record.Habits)
 	n.runs = runs.New(s.cfg, s.selector, &n.record.stored.Batch, s.once != nil)
 	for _, e := range n.entries.All() {
@@ -193,11 +194,8 @@ func (s *session) step(now time.Time) time.Time {
 		s.startJobs(now)
 	}
 	due := schedule.Earliest(s.startPollIfDue(now), s.watchPeers(now), s.recordDue(now), s.forgetDelivered(now))
-	if s.isIdle() {
-		s.workers.release()
-		if s.cfg.Disconnect || !s.wantsPolls() {
-			s.deps.Server.Disconnect()
-		}
+	if s.isIdle() && (s.cfg.Disconnect || !s.wantsPolls()) {
+		s.deps.Server.Disconnect()
 	}
 	return due
 }

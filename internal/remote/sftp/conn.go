@@ -23,6 +23,8 @@ import (
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sftpipe/sftpipe/internal/pool"
 )
 
 // closeTimeout is how long closing a connection waits for its files to be closed. Some mailboxes count a file as
@@ -44,7 +46,7 @@ type Conn struct {
 	fileBytes   atomic.Int64 // the bytes of files that have been received
 
 	done       chan struct{}
-	goroutines sync.WaitGroup
+	goroutines pool.Pool
 
 	mu       sync.Mutex // guards the rest
 	err      error

@@ -43,13 +43,17 @@ func (c *Conn) Open(ctx context.Context, name string, size int64, modTime time.T
 	if size > prefetchSize {
 		r.fetch.countAsLong()
 	}
-	go func() {
-		defer close(r.prefetched)
-		if err := r.fetch.prefetch(); err != nil {
-			r.fail(err)
-		}
-	}()
+	if !c.spawn(r.prefetch) {
+		r.prefetch() // on a dead connection it fails at once
+	}
 	return r, nil
+}
+
+func (r *reader) prefetch() {
+	defer close(r.prefetched)
+	if err := r.fetch.prefetch(); err != nil {
+		r.fail(err)
+	}
 }
 
 func (r *reader) Read(p []byte) (int, error) {
