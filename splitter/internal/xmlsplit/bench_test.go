@@ -37,8 +37,8 @@ func BenchmarkSplit(b *testing.B) {
 		{"namespace", "//order", ` xmlns="urn:orders"`, 20_000},
 		{"attribute-test", "/orders/order[@id > 5]", "", 20_000},
 		{"content-test", "//order[qty > 0]", "", 20_000},
-		{"in-memory", "//order[qty = ../order[2]/qty]", "", 40_000},
-		{"xmlquery", "//order[qty > 0]/sku", "", 20_000},
+		{"in-memory", "//order[qty = ../order[2]/qty]", "", 20_000},
+		{"xmlquery", "//order[qty > 0]/sku", "", 5_000},
 		{"tiny-file", "//order", "", 1},
 	} {
 		b.Run(c.name, func(b *testing.B) {

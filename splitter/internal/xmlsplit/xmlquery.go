@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxXMLQueryDocument keeps xmlquery's tree, at 20 times the size of the document, below 100 MiB.
-	maxXMLQueryDocument = 4 << 20
+	// maxXMLQueryDocument keeps xmlquery's tree to about 20 MiB, and its time to about a tenth of a second.
+	maxXMLQueryDocument = 1 << 20
 	// xmlquery gets this many steps. Past them it is taking quadratic time, as it does to sort many siblings or to
 	// compare each record with a header.
 	xmlQuerySteps        = 1_000_000
