@@ -24,6 +24,7 @@ type sample struct {
 	whole   bool
 	line    int64 // of its first byte
 	count   int64 // of the rows before it
+	buffers *buffers
 }
 
 // trial is the sample as read in one dialect.
@@ -37,9 +38,10 @@ type trial struct {
 }
 
 func (s *sample) try(x *syntax) trial {
-	t := trial{syntax: x}
+	t := trial{syntax: x, rows: make([]*table.Row, 0, 8)}
 	in := scannerOf(s.text, s.line)
 	in.count = s.count
+	in.row.Cells = s.buffers.cells
 	widths := map[int]int{}
 	afterBlank := false
 	for len(t.rows) < table.SampleRows {
@@ -49,7 +51,7 @@ func (s *sample) try(x *syntax) trial {
 			}
 			break
 		}
-		row := in.row
+		row := &in.row
 		if row.Unended && !s.whole && len(t.rows) > 0 {
 			break
 		}
@@ -57,12 +59,10 @@ func (s *sample) try(x *syntax) trial {
 			afterBlank = afterBlank || !row.Comment
 			continue
 		}
-		// The row keeps the scanner's buffers, and the scanner gets new ones.
-		in.row.Cells = make([]table.Cell, 0, len(row.Cells))
-		in.unescaped = nil
+		row = s.buffers.trials.Keep(row)
 		row.AfterBlank = afterBlank
 		afterBlank = false
-		t.rows = append(t.rows, &row)
+		t.rows = append(t.rows, row)
 		if row.Flaw != "" {
 			t.flaws++
 			continue

@@ -30,6 +30,8 @@ const undelimited = "eventDelimiter does not occur, so all these lines would be 
 type buffers struct {
 	in    []byte
 	cells []table.Cell
+	// trials holds the rows of the head while the dialect is chosen.
+	trials table.RowStore
 }
 
 var bufferPool = sync.Pool{New: func() any {
@@ -183,7 +185,8 @@ func (r *Reader) learnSyntax() error {
 		in.pos += len(line[0])
 		in.line++
 	}
-	head := sample{options: &f.options, text: in.peek(table.SampleSize), line: in.line, count: in.count}
+	head := sample{options: &f.options, text: in.peek(table.SampleSize), line: in.line, count: in.count, buffers: r.buffers}
+	defer r.buffers.trials.Reset()
 	head.whole = len(head.text) < table.SampleSize
 	if err := in.failure(); err != nil {
 		return err

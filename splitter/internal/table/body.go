@@ -42,8 +42,11 @@ type body struct {
 	kinds    []kind // of the row that is being judged
 }
 
-func newBody(header *shape, rows []shape, whole bool, o *Options) *body {
-	b := &body{options: o, header: header, whole: whole}
+// learn fills an empty body from the rows of the sample that are below the header.
+func (b *body) learn(header *shape, rows []shape, whole bool, o *Options) {
+	b.options = o
+	b.header = header
+	b.whole = whole
 	ordinary := rows
 	if last := len(rows) - 1; whole && last > 1 && rows[last].kind(0) == empty {
 		ordinary = rows[:last] // it may be a total without a label
@@ -81,7 +84,6 @@ func newBody(header *shape, rows []shape, whole bool, o *Options) *body {
 		}
 	}
 	b.markFirstCells()
-	return b
 }
 
 func lengthBit(length int) uint64 { return 1 << min(length, 63) }
@@ -149,8 +151,8 @@ func (b *body) lacksValues(row *Row) bool {
 
 // labelStarts has a bit for the first three bytes of each word that begins a total or a note.
 var labelStarts = func() (starts [1 << 15 / 64]uint64) {
-	for _, set := range []wordSet{totalWords, certainTotalWords, noteWords} {
-		for word := range set {
+	for _, set := range []*wordSet{totalWords, certainTotalWords, noteWords} {
+		for word := range set.words {
 			upper := bytes.ToUpper([]byte(word))
 			for _, form := range [][]byte{[]byte(word), upper, append(upper[:2:2], word[2:]...)} {
 				starts[startOf(form)/64] |= 1 << (startOf(form) % 64)

@@ -14,6 +14,8 @@ import (
 type columns struct {
 	names []string
 	keys  [][]byte // what comes before each value in a JSON object: `,"name":"`
+	// keyText holds the keys, one after the other.
+	keyText []byte
 	// width is the number of members that every object has. Further columns appear only where they have a value.
 	width int
 	// margin is the number of empty columns to the left of the table. They, too, appear only where they have a value.
@@ -32,7 +34,13 @@ func newColumns(names []string) *columns {
 		owner[strings.TrimSpace(name)] = i
 	}
 	repeats := map[string]int{}
-	c := &columns{width: len(names), names: make([]string, 0, len(names)), keys: make([][]byte, 0, len(names))}
+	const usualKeySize = 16
+	c := &columns{
+		width:   len(names),
+		names:   make([]string, 0, len(names)),
+		keys:    make([][]byte, 0, len(names)),
+		keyText: make([]byte, 0, usualKeySize*len(names)),
+	}
 	for i, name := range names {
 		stem := strings.TrimSpace(name)
 		if stem == "" {
@@ -56,9 +64,11 @@ func newColumns(names []string) *columns {
 func numberedName(index int) string { return "column" + strconv.Itoa(index+1) }
 
 func (c *columns) add(name string) {
-	key := append(make([]byte, 0, len(name)+5), `,"`...)
-	key = record.AppendEscaped(key, []byte(name), math.MaxInt)
-	c.keys = append(c.keys, append(key, `":"`...))
+	start := len(c.keyText)
+	c.keyText = append(c.keyText, `,"`...)
+	c.keyText = record.AppendEscaped(c.keyText, []byte(name), math.MaxInt)
+	c.keyText = append(c.keyText, `":"`...)
+	c.keys = append(c.keys, c.keyText[start:])
 	c.names = append(c.names, name)
 }
 
@@ -72,8 +82,9 @@ func (c *columns) growTo(n int) {
 // columnsOfHeader names the columns from a header, from Options.Names, or from both.
 func columnsOfHeader(header shape, body *profile, o *Options) (*columns, *record.Fault) {
 	names := make([]string, header.width())
-	for i := range names {
-		names[i] = string(header.Value(i))
+	line := string(header.Text)
+	for i, cell := range header.Cells {
+		names[i] = line[cell.From:cell.To]
 	}
 	if o.Version1 || o.MixedRows {
 		if len(o.Names) > 0 {

@@ -35,8 +35,14 @@ type Layout struct {
 // Analyze finds the layout of a sample, which has neither blank rows nor comments.
 func Analyze(sample []*Row, o *Options) Layout {
 	l := Layout{Header: o.Header == HeaderPresent, rows: make([]shape, len(sample))}
+	cells := 0
+	for _, row := range sample {
+		cells += len(row.Cells)
+	}
+	room := make([]kind, cells)
 	for i, row := range sample {
-		l.rows[i] = shapeOf(row)
+		l.rows[i] = shapeIn(row, room)
+		room = room[len(row.Cells):]
 	}
 	switch {
 	case len(sample) == 0 || o.MixedRows:

@@ -7,6 +7,8 @@ type queue struct {
 	rows       []*Row
 	lastIsCopy bool
 	afterBlank bool
+	// store takes the copies while the sample is read, and is nil afterwards.
+	store *RowStore
 	// err is what came after rows.
 	err error
 }
@@ -59,8 +61,14 @@ func (q *queue) extend() bool {
 }
 
 func (q *queue) copyLast() {
-	if last := len(q.rows) - 1; last >= 0 && !q.lastIsCopy {
-		q.rows[last] = q.rows[last].Clone()
-		q.lastIsCopy = true
+	last := len(q.rows) - 1
+	if last < 0 || q.lastIsCopy {
+		return
 	}
+	if q.store != nil {
+		q.rows[last] = q.store.Keep(q.rows[last])
+	} else {
+		q.rows[last] = q.rows[last].Clone()
+	}
+	q.lastIsCopy = true
 }

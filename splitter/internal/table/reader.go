@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/sftpipe/sftpipe/splitter/internal/record"
 )
@@ -52,6 +53,7 @@ type Reader struct {
 	options *Options
 	notes   *record.Notes
 	queue   queue
+	buffers *buffers // nil once closed
 
 	started      bool
 	types        []Type // set by RestoreTypes
@@ -71,9 +73,32 @@ type Reader struct {
 	end       Position
 }
 
-// NewReader reads the rows of source, and tells notes what it skips.
+// buffers are shared between tables, since allocating them would be a large part of a small one's cost.
+type buffers struct {
+	sample RowStore
+	queued [16]*Row
+	body   body
+	out    [1 << 10]byte
+}
+
+var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
+
+// NewReader reads the rows of source, and tells notes what it skips. The caller closes it.
 func NewReader(source Source, o *Options, notes *record.Notes) *Reader {
-	return &Reader{options: o, notes: notes, queue: queue{source: source}}
+	b := bufferPool.Get().(*buffers)
+	return &Reader{options: o, notes: notes, queue: queue{source: source}, buffers: b, out: b.out[:0]}
+}
+
+// Close gives the buffers back. Neither the Reader nor its last record may be used afterwards.
+func (r *Reader) Close() {
+	if r.buffers == nil {
+		return
+	}
+	r.buffers.sample.Reset()
+	clear(r.buffers.queued[:])
+	r.buffers.body = body{}
+	bufferPool.Put(r.buffers)
+	*r = Reader{}
 }
 
 // Resume learns the layout from the head of the table, and then calls seek, which moves the Source to a state.

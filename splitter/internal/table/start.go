@@ -32,7 +32,8 @@ func (r *Reader) start() error {
 	if layout.units {
 		rows = rows[1:]
 	}
-	body := newBody(header, rows, r.queue.err == io.EOF, r.options)
+	body := &r.buffers.body
+	body.learn(header, rows, r.queue.err == io.EOF, r.options)
 	if !r.options.Version1 && !r.options.MixedRows && len(rows) > 0 {
 		r.body = body
 	}
@@ -57,6 +58,9 @@ func (r *Reader) readSample() []*Row {
 		largestSize = 1 << 20
 	)
 	q := &r.queue
+	q.rows = r.buffers.queued[:0]
+	q.store = &r.buffers.sample
+	defer func() { q.store = nil }()
 	rows, size := 0, 0
 	for rows < SampleRows && size < largestSize && (size < SampleSize || rows < fewestRows) {
 		if !q.extend() {

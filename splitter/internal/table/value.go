@@ -25,34 +25,42 @@ const (
 func (k kind) isTyped() bool { return k >= number }
 
 // wordSet holds short words in lower case.
-type wordSet map[string]bool
+type wordSet struct {
+	words map[string]bool
+	// initials has the first bytes of the words in either case, which rule out most values.
+	initials [utf8.RuneSelf]bool
+}
 
-func newWordSet(words string) wordSet {
-	set := wordSet{}
+func newWordSet(words string) *wordSet {
+	set := &wordSet{words: map[string]bool{}}
 	for word := range strings.SplitSeq(words, ",") {
-		set[word] = true
+		set.words[word] = true
+		if word[0] < utf8.RuneSelf {
+			set.initials[word[0]] = true
+			set.initials[unicode.ToUpper(rune(word[0]))] = true
+		}
 	}
 	return set
 }
 
 // has ignores letter case.
-func (s wordSet) has(word []byte) bool {
+func (s *wordSet) has(word []byte) bool {
 	var room [32]byte
-	if len(word) > len(room) {
+	if len(word) == 0 || len(word) > len(room) || word[0] < utf8.RuneSelf && !s.initials[word[0]] {
 		return false
 	}
 	lower := room[:len(word)]
 	for i, b := range word {
 		switch {
 		case b >= utf8.RuneSelf:
-			return s[string(bytes.ToLower(word))]
+			return s.words[string(bytes.ToLower(word))]
 		case isLetter(b):
 			lower[i] = b | ('a' - 'A')
 		default:
 			lower[i] = b
 		}
 	}
-	return s[string(lower)]
+	return s.words[string(lower)]
 }
 
 func isDigit(r rune) bool { return r >= '0' && r <= '9' }
@@ -97,6 +105,9 @@ func kindOf(value []byte) kind {
 }
 
 func isPlaceholder(value []byte) bool {
+	if isLetter(value[0]) {
+		return placeholders.has(value)
+	}
 	return placeholders.has(value) || isDashes(value) || len(value) <= len("...") && len(bytes.Trim(value, "–—.…*?:")) == 0
 }
 
