@@ -161,10 +161,10 @@ func write[T any](ctx context.Context, s *Store, key string, record T, revision 
 }
 
 func (s *Store) put(ctx context.Context, key string, data []byte, revision uint64) (uint64, error) {
-	next, err := s.update(ctx, key, data, revision)
+	next, err := s.broker.UpdateKey(ctx, s.subject(key), data, revision)
 	if broker.IsMismatch(err) && revision == 0 {
 		if m, _ := s.stream.Last(ctx, s.subject(key)); m != nil && isMarker(m) {
-			next, err = s.update(ctx, key, data, m.Sequence)
+			next, err = s.broker.UpdateKey(ctx, s.subject(key), data, m.Sequence)
 		}
 	}
 	if broker.IsMismatch(err) {
@@ -174,13 +174,6 @@ func (s *Store) put(ctx context.Context, key string, data []byte, revision uint6
 		return revision, &Error{"store", key, err}
 	}
 	return next, nil
-}
-
-func (s *Store) update(ctx context.Context, key string, data []byte, revision uint64) (uint64, error) {
-	ctx, done := s.broker.Request(ctx)
-	defer done()
-	next, err := s.kv.Update(ctx, key, data, revision)
-	return next, s.broker.Explain(err)
 }
 
 // remove purges a revision. A key-value delete would leave a marker for every file that ever came and went.
