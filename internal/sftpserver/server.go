@@ -36,6 +36,8 @@ type Options struct {
 	KeyAndPassword bool
 	HostKeys       []ssh.Signer // none makes a new Ed25519 key
 	Banner         string
+	// IgnoreCase puts every path into lower case.
+	IgnoreCase bool
 	// Intercept, if set, is called in place of each request, from several goroutines. It calls perform to have the
 	// request carried out, and returns the error that the client is to get.
 	Intercept func(r *Request, perform func() error) error
@@ -124,7 +126,7 @@ func Serve(ctx context.Context, conn net.Conn, o Options) {
 			continue
 		}
 		if channel, requests, err := offer.Accept(); err == nil {
-			files := tree{intercept: o.Intercept, describe: o.Describe, done: ctx.Done(), drop: drop}
+			files := tree{intercept: o.Intercept, describe: o.Describe, ignoreCase: o.IgnoreCase, done: ctx.Done(), drop: drop}
 			sessions.Go(func() { session(channel, requests, o.Root, files) })
 		}
 	}

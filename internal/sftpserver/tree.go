@@ -49,14 +49,20 @@ type Request struct {
 
 // tree answers one session's requests from a directory.
 type tree struct {
-	root      *os.Root
-	intercept func(*Request, func() error) error
-	describe  func(path string, info fs.FileInfo, listed bool) fs.FileInfo
-	done      <-chan struct{}
-	drop      func()
+	root       *os.Root
+	intercept  func(*Request, func() error) error
+	describe   func(path string, info fs.FileInfo, listed bool) fs.FileInfo
+	done       <-chan struct{}
+	drop       func()
+	ignoreCase bool
 }
 
-func relative(path string) string { return cmp.Or(strings.TrimPrefix(path, "/"), ".") }
+func (t tree) relative(path string) string {
+	if t.ignoreCase {
+		path = strings.ToLower(path)
+	}
+	return cmp.Or(strings.TrimPrefix(path, "/"), ".")
+}
 
 // do performs a request, and puts its error in the terms that the library turns into the right status.
 func (t tree) do(r *Request, perform func() error) error {
@@ -95,7 +101,7 @@ func (t tree) Filewrite(r *sftp.Request) (io.WriterAt, error) {
 }
 
 func (t tree) open(op Op, r *sftp.Request, flags int) (*file, error) {
-	f := &file{tree: t, path: relative(r.Filepath)}
+	f := &file{tree: t, path: t.relative(r.Filepath)}
 	err := t.do(&Request{Op: op, Path: f.path}, func() (err error) {
 		f.local, err = t.root.OpenFile(f.path, flags, 0o644)
 		return err
@@ -107,10 +113,10 @@ func (t tree) open(op Op, r *sftp.Request, flags int) (*file, error) {
 }
 
 func (t tree) Filecmd(r *sftp.Request) error {
-	path := relative(r.Filepath)
+	path := t.relative(r.Filepath)
 	switch r.Method {
 	case "Rename":
-		return t.rename(&Request{Op: Rename, Path: path, Target: relative(r.Target)})
+		return t.rename(&Request{Op: Rename, Path: path, Target: t.relative(r.Target)})
 	case "Rmdir":
 		if info, err := t.root.Lstat(path); err == nil && !info.IsDir() {
 			return syscall.ENOTDIR
@@ -127,7 +133,7 @@ func (t tree) Filecmd(r *sftp.Request) error {
 }
 
 func (t tree) PosixRename(r *sftp.Request) error {
-	return t.rename(&Request{Op: Replace, Path: relative(r.Filepath), Target: relative(r.Target), Overwrite: true})
+	return t.rename(&Request{Op: Replace, Path: t.relative(r.Filepath), Target: t.relative(r.Target), Overwrite: true})
 }
 
 func (t tree) rename(r *Request) error {
@@ -169,7 +175,7 @@ func (t tree) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 		return t.stat(r, t.root.Stat)
 	case "List":
 		var infos listing
-		path := relative(r.Filepath)
+		path := t.relative(r.Filepath)
 		err := t.do(&Request{Op: List, Path: path}, func() error {
 			dir, err := t.root.Open(path)
 			if err != nil {
@@ -194,7 +200,7 @@ func (t tree) Lstat(r *sftp.Request) (sftp.ListerAt, error) { return t.stat(r, t
 
 func (t tree) stat(r *sftp.Request, stat func(string) (fs.FileInfo, error)) (sftp.ListerAt, error) {
 	var info fs.FileInfo
-	path := relative(r.Filepath)
+	path := t.relative(r.Filepath)
 	err := t.do(&Request{Op: Stat, Path: path}, func() (err error) {
 		info, err = stat(path)
 		return err

@@ -140,8 +140,9 @@ func TestReplaceKeepsTheOldFileWhereRenamingIsForbidden(t *testing.T) {
 }
 
 func TestOneOfSeveralRenamesGetsTheName(t *testing.T) {
-	s := sftptest.Start(t, sftptest.Options{RenameOverwrites: true})
+	s := sftptest.Start(t, sftptest.Options{RenameOverwrites: true, IgnoresCase: true})
 	c := connect(t, optionsFor(s))
+	targets := []string{"target", "TARGET", "Target"}
 	var renames sync.WaitGroup
 	var refused atomic.Int32
 	for i := range 8 {
@@ -149,7 +150,7 @@ func TestOneOfSeveralRenamesGetsTheName(t *testing.T) {
 	}
 	for i := range 8 {
 		renames.Go(func() {
-			if errors.Is(c.Rename(t.Context(), fmt.Sprint(i), "target"), fs.ErrExist) {
+			if errors.Is(c.Rename(t.Context(), fmt.Sprint(i), targets[i%len(targets)]), fs.ErrExist) {
 				refused.Add(1)
 			}
 		})

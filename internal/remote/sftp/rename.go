@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 
 	"github.com/sftpipe/sftpipe/internal/remote"
 )
@@ -83,12 +82,12 @@ func (c *Conn) checkFree(ctx context.Context, from, to string) error {
 	return fs.ErrExist
 }
 
-// move runs the steps of a rename while no other rename on this connection has the same target.
+// move runs the steps of a rename while no other rename on this connection may have the same target.
 func (c *Conn) move(ctx context.Context, from, to string, steps func() error) error {
 	if err := checkPaths(from, to); err != nil {
 		return remote.PathError("rename", from+" to "+to, err)
 	}
-	earlier, leave := c.join(c.renaming, path.Clean(to))
+	earlier, leave := c.join(c.renaming, remote.NameKey(to))
 	if err := await(ctx, earlier); err != nil {
 		go func() { // ends with the earlier rename
 			<-earlier

@@ -291,16 +291,16 @@ func nextBatch(queue []queued, closed int) (batch []Group) {
 	if len(queue) == closed {
 		return nil
 	}
-	names := map[wire.Path]bool{}
+	names := map[string]bool{}
 	size := 0
 	for i, q := range queue[:min(len(queue), closed+maxBatch)] {
 		size += q.size
-		repeats := slices.ContainsFunc(q.group.Files, func(f *File) bool { return names[f.Info.File.Final] })
+		repeats := slices.ContainsFunc(q.group.Files, func(f *File) bool { return names[nameKey(f.Info)] })
 		if i > 0 && (repeats || size > maxRecordBytes) {
 			break
 		}
 		for _, f := range q.group.Files {
-			names[f.Info.File.Final] = true
+			names[nameKey(f.Info)] = true
 		}
 		if i >= closed {
 			batch = append(batch, q.group)

@@ -22,6 +22,7 @@ func TestNextBatch(t *testing.T) {
 		{"abc", 1, 3, 0},
 		{"abac", 1, 0, 2},
 		{"abac", 1, 2, 0},
+		{"abAc", 1, 0, 2},
 		{"abc", maxRecordBytes / 2, 0, 2},
 		{"ab", 2 * maxRecordBytes, 0, 1},
 		{strings.Repeat(" ", 3*maxBatch), 0, 5, maxBatch},

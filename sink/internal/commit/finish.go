@@ -64,8 +64,14 @@ func (c *Committer) renameGroup(files []checkpoint.SinkFile, mode renameMode) er
 	if c.opts.Config.NoTempFile {
 		parallel = 1 // each may have to be copied
 	}
+	prepared := mode == renamePrepared
+	if mayShareAName(files) {
+		// A name can be seen to be taken only after the rename before it.
+		parallel = 1
+		prepared = false
+	}
 	renameErr := forEach(staged, parallel, func(i int) (err error) {
-		gone[i], err = c.renameFile(s, files[i], mode == renamePrepared)
+		gone[i], err = c.renameFile(s, files[i], prepared)
 		return err
 	})
 	if mode != renameRecovered && !slices.Contains(gone, false) {
