@@ -105,6 +105,23 @@ func TestASingleRunSendsAfterAKilledOneHasLeftItsLease(t *testing.T) {
 	}
 }
 
+func TestAHookHearsOfAllNoticesInAStreamThatIsCreatedAnew(t *testing.T) {
+	t.Parallel()
+	w, hook := apptest.New(t), startWebhook(t)
+	cfg := w.Config(orders + "notify: [{url: '" + hook.url + "', on: file.completed}]")
+	w.SFTP.Put("in/a.csv", []byte("id\n1\n"))
+	check(t, once(t, w, cfg))
+	hook.next(t)
+
+	check(t, w.NATS.JS.DeleteStream(t.Context(), "SFTPIPE_NOTICES"))
+	w.SFTP.Put("in/b.csv", []byte("id\n2\n"))
+	w.SFTP.Put("in/c.csv", []byte("id\n3\n"))
+	check(t, once(t, w, cfg))
+	if text := hook.next(t); !strings.Contains(text, "b.csv") || !strings.Contains(text, "c.csv") {
+		t.Errorf("got %q", text)
+	}
+}
+
 func TestAHookHearsOfTheWorkflowsOfItsBucketOnly(t *testing.T) {
 	t.Parallel()
 	w, hook := apptest.New(t), startWebhook(t)

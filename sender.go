@@ -59,11 +59,24 @@ func (s *sender) load(ctx context.Context, client *Client) (*checkpoint.Cell[che
 	}
 	stream, err := client.Broker.FindStream(ctx, wire.NoticeSubjects)
 	if err == nil {
-		record.After = stream.Info.State.LastSeq
+		record = endOf(stream)
 	} else if !errors.Is(err, broker.ErrNoStream) {
 		return nil, record, err
 	}
 	return cell, record, cell.Save(ctx, record)
+}
+
+// endOf returns the position after all of a stream's notices.
+func endOf(stream *broker.Stream) checkpoint.Hook {
+	return checkpoint.Hook{After: stream.Info.State.LastSeq, Time: stream.Info.State.LastTime}
+}
+
+// isCreatedAnew reports whether a stream has used the sequences up to a position again. Its time of creation would not
+// do, since a restore changes that.
+func isCreatedAnew(stream *broker.Stream, at checkpoint.Hook) bool {
+	state := stream.Info.State
+	hasLaterStart := at.Time.Unix() > 0 && state.FirstSeq <= at.After && state.FirstTime.After(at.Time)
+	return state.LastSeq < at.After || hasLaterStart
 }
 
 // run sends until ctx ends.
@@ -100,15 +113,15 @@ func (s *sender) lead(ctx context.Context, once bool) error {
 
 	cell, record, err := s.load(ctx, client)
 	for err == nil {
-		unsent := unsentNotices{after: record.After}
+		unsent := unsentNotices{upTo: record}
 		if err := s.gather(ctx, &unsent, once); err != nil {
 			return err
 		}
 		if err := s.send(ctx, unsent.message); err != nil {
 			return err
 		}
-		if unsent.after != record.After {
-			record.After = unsent.after
+		if unsent.upTo != record {
+			record = unsent.upTo
 			err = cell.Save(context.WithoutCancel(ctx), record) // or a stop at this moment would repeat the message
 		}
 		if once {
@@ -119,10 +132,10 @@ func (s *sender) lead(ctx context.Context, once bool) error {
 	return err
 }
 
-// unsentNotices are the selected notices up to a sequence.
+// unsentNotices are the selected notices up to a position.
 type unsentNotices struct {
 	message notify.Message
-	after   uint64
+	upTo    checkpoint.Hook
 }
 
 // gather reads notices until a burst has ended.
@@ -152,16 +165,15 @@ func (s *sender) read(ctx context.Context, unsent *unsentNotices) error {
 	if err != nil {
 		return err
 	}
-	end := stream.Info.State.LastSeq
-	if end == unsent.after {
-		return nil
+	if isCreatedAnew(stream, unsent.upTo) {
+		unsent.upTo = checkpoint.Hook{}
 	}
-	if end < unsent.after { // the stream was created anew
-		unsent.after = 0
+	if stream.Info.State.LastSeq == unsent.upTo.After {
+		return nil
 	}
 	// All buckets share the stream, and instances that share a bucket may each run a part of its workflows.
 	inBucket := sync.OnceValues(func() ([]string, error) { return client.Store.Workflows(ctx) })
-	err = stream.Each(ctx, wire.NoticeSubjects, unsent.after, func(m *broker.Stored) error {
+	err = stream.Each(ctx, wire.NoticeSubjects, unsent.upTo.After, func(m *broker.Stored) error {
 		var n wire.Notice
 		if json.Unmarshal(m.Data, &n) != nil || !notify.Selects(s.kinds, n) {
 			return nil
@@ -175,7 +187,7 @@ func (s *sender) read(ctx context.Context, unsent *unsentNotices) error {
 		unsent.message.Add(n)
 		return nil
 	})
-	unsent.after = end
+	unsent.upTo = endOf(stream)
 	return err
 }
 

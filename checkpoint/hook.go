@@ -1,9 +1,13 @@
 package checkpoint
 
+import "time"
+
 // Hook is how far the notices have been sent to one webhook or mail address.
 type Hook struct {
 	// After is the sequence in the stream of notices up to which all have been sent or skipped.
 	After uint64 `json:"after"`
+	// Time is when the notice of that sequence was stored, if that is known.
+	Time time.Time `json:"time,omitzero"`
 }
 
 const hookPrefix = "notify_"
