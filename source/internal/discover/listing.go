@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	maxParallel = 64
+	// maxParallel folders are listed at a time, which is within the handles of a connection.
+	maxParallel = 96
 	maxNames    = 1_000_000
 	// skipHungFor is how long a folder is left out after listing it has lost the connection.
 	skipHungFor = 10 * time.Minute
