@@ -49,6 +49,7 @@ type Options struct {
 	NoStatWhileOpen     bool                                         // stat and fstat fail on a file that is open
 	RenameOverwrites    bool
 	NoPosixRename       bool
+	IgnoresCase         bool // every name is stored in lower case
 
 	// Habits of gateways, mainframes and object stores, for the server inside the process.
 	ReportedSize func(actual int64) int64 // the size that listings and stats give for a file
@@ -221,6 +222,7 @@ func (s *Server) serve(ctx context.Context, conn *net.TCPConn) {
 			Root: s.Root, User: s.User, Password: s.Password, AuthorizedKeys: []ssh.PublicKey{s.userKey}, HostKeys: hostKeys,
 			KeyboardInteractive: s.options.KeyboardInteractive, KeyAndPassword: s.options.KeyAndPassword,
 			AfterPassword: s.options.AfterPassword, Banner: s.options.Banner, Intercept: s.intercept, Describe: s.describe,
+			IgnoreCase: s.options.IgnoresCase,
 		})
 	}
 }
