@@ -95,6 +95,7 @@ func (f *fetch) idleUntil(done <-chan struct{}) {
 	select {
 	case <-done:
 	case <-f.ctx.Done():
+	case <-f.conn.done:
 	case <-f.conn.handles.evict:
 		f.closeFile()
 	}

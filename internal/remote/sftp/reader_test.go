@@ -172,6 +172,18 @@ func TestLostConnectionIsNoEndOfFile(t *testing.T) {
 	})
 }
 
+func TestDisconnectDoesNotWaitForAFileThatIsOpenedAhead(t *testing.T) {
+	s := sftptest.Start(t, sftptest.Options{})
+	s.Put("a", noise(longFile))
+	c := connect(t, optionsFor(s))
+	c.handles.habits.keepsFiles.Store(true)
+	r := open(t, c, "a")
+	eventually(t, "the start of the file", func() bool { return c.fileBytes.Load() >= prefetchSize })
+	c.close()
+	_, err := io.ReadAll(r)
+	wantError(t, err, remote.ErrConnection)
+}
+
 func TestMissingFileIsReportedByRead(t *testing.T) {
 	s := sftptest.Start(t, sftptest.Options{})
 	r, err := connect(t, optionsFor(s)).Open(t.Context(), "a", 0, time.Time{})
