@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -120,9 +121,15 @@ func (r Restoration) created(stream string, was time.Time) time.Time {
 	return was
 }
 
-// CheckRecords returns an error unless this version can read all the records.
+// validKey matches the keys that a bucket can have. Any other would not be one plain subject.
+var validKey = regexp.MustCompile(`^[-/=\w]+(\.[-/=\w]+)*$`)
+
+// CheckRecords returns an error unless this version can read and store all the records.
 func CheckRecords(records []Record) error {
 	for _, r := range records {
+		if !validKey.MatchString(r.Key) {
+			return fmt.Errorf("%.100q is not the key of a checkpoint", r.Key)
+		}
 		if _, err := decode[json.RawMessage](r.Key, r.Value); err != nil {
 			return err
 		}

@@ -196,3 +196,12 @@ func TestEachMissesNoEntryThatIsRewrittenMeanwhile(t *testing.T) {
 		t.Errorf("seen: %v", seen)
 	}
 }
+
+func TestARecordOfABackupNeedsAPlainKey(t *testing.T) {
+	for key, valid := range map[string]bool{"file.in.a-_9": true, "": false, "file.>": false, "file..a": false, "a b": false, "a\n": false} {
+		err := checkpoint.CheckRecords([]checkpoint.Record{{Key: key, Value: []byte(`{"format":1,"record":{}}`)}})
+		if (err == nil) != valid {
+			t.Errorf("the key %q gives %v", key, err)
+		}
+	}
+}
