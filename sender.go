@@ -68,7 +68,12 @@ func (s *sender) load(ctx context.Context, client *Client) (*checkpoint.Cell[che
 
 // endOf returns the position after all of a stream's notices.
 func endOf(stream *broker.Stream) checkpoint.Hook {
-	return checkpoint.Hook{After: stream.Info.State.LastSeq, Time: stream.Info.State.LastTime}
+	state := stream.Info.State
+	end := checkpoint.Hook{After: state.LastSeq, Time: state.LastTime}
+	if state.FirstTime.After(end.Time) { // the broker's clock has gone back
+		end.Time = state.FirstTime
+	}
+	return end
 }
 
 // isCreatedAnew reports whether a stream has used the sequences up to a position again. Its time of creation would not

@@ -6,7 +6,7 @@ import "time"
 type Hook struct {
 	// After is the sequence in the stream of notices up to which all have been sent or skipped.
 	After uint64 `json:"after"`
-	// Time is when the notice of that sequence was stored, if that is known.
+	// Time is when the latest of those was stored, if that is known.
 	Time time.Time `json:"time,omitzero"`
 }
 
