@@ -176,7 +176,6 @@ func TestDisconnectDoesNotWaitForAFileThatIsOpenedAhead(t *testing.T) {
 	s := sftptest.Start(t, sftptest.Options{})
 	s.Put("a", noise(longFile))
 	c := connect(t, optionsFor(s))
-	c.handles.habits.keepsFiles.Store(true)
 	r := open(t, c, "a")
 	eventually(t, "the start of the file", func() bool { return c.fileBytes.Load() >= prefetchSize })
 	c.close()
