@@ -146,9 +146,6 @@ func (r *Reader) closeDocument() {
 	if c, ok := d.records.(interface{ Close() }); ok {
 		c.Close()
 	}
-	if d.table != nil {
-		d.table.Close()
-	}
 	if d.lines != nil {
 		d.lines.Close()
 	}

@@ -64,7 +64,10 @@ func (p sheetParser) Next() (record.Record, error) {
 	return next, err
 }
 
-func (p sheetParser) Close() { p.rows.Close() }
+func (p sheetParser) Close() {
+	p.table.Close()
+	p.rows.Close()
+}
 
 // workbookArchive is an xlsx.Archive under the limits of any zip archive.
 type workbookArchive struct{ zip *zipArchive }

@@ -110,16 +110,7 @@ func (r *Row) span() int {
 func (r *Row) IsBlank() bool { return r.Flaw == "" && !r.Comment && r.span() == 0 }
 
 // Clone returns a copy that stays valid.
-func (r *Row) Clone() *Row {
-	clone := *r
-	clone.Raw = bytes.Clone(r.Raw)
-	clone.Text = clone.Raw
-	if !bytes.Equal(r.Text, r.Raw) {
-		clone.Text = bytes.Clone(r.Text)
-	}
-	clone.Cells = append([]Cell(nil), r.Cells...)
-	return &clone
-}
+func (r *Row) Clone() *Row { return new(RowStore).Keep(r) }
 
 // EscapeHint is advice to add to a message about a row that has a backslash in it.
 func EscapeHint(raw []byte) string {
